@@ -1,0 +1,84 @@
+"""Compile a sequential loop of small steps into one native function on a CPU.
+
+XLA's CPU runtime dispatches each operation of a loop body on its own, which costs several times the
+arithmetic of a learning step. It can emit a whole call as one kernel, but does so by itself only for tiny
+loops. `fast_jit` asks for that through the call's attributes, so no process-wide flag is needed.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend import core
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Library fusions cannot be part of a single kernel, and split reductions do not vectorise.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
+
+_NEED_RUNTIME = {"sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "rng_bit_generator"}
+_STRUCTURAL = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call", "add_any"}
+_RANDOM = {"threefry2x32", *(f"random_{name}" for name in "bits fold_in seed split unwrap wrap".split())}
+_LAX = {value.name for value in vars(lax).values() if isinstance(value, core.Primitive)}
+_EMITTABLE = (_LAX | _STRUCTURAL | _RANDOM | {"stack", "unstack", "tile", "pvary"}) - _NEED_RUNTIME
+
+
+def fits_one_kernel(jaxpr: core.Jaxpr) -> bool:
+    """Whether XLA can emit all of it inline: no sort, many-index scatter, LAPACK call or callback."""
+    for equation in jaxpr.eqns:
+        name = equation.primitive.name
+        if name not in _EMITTABLE or (name.startswith("scatter") and equation.invars[1].aval.ndim > 1):  # type: ignore[attr-defined]
+            return False
+        if not all(map(fits_one_kernel, core.jaxprs_in_params(equation.params))):
+            return False
+    return True
+
+
+def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
+    """Mark `function` to be emitted as one CPU kernel if it can be. Valid only under `CPU_OPTIONS`."""
+    call = jax.jit(function)
+
+    def marked(*arguments: Any) -> R:
+        result = call(*arguments)
+        if not fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr):
+            return result
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+    return marked
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def fast_jit(function: Callable[P, R]) -> Callable[P, R]:
+    """`jax.jit` for a loop of small steps. Arguments are pytrees of arrays and configs.
+
+    On a CPU the function becomes one kernel. On other devices, and under a caller's `jit`, `vmap` or `grad`,
+    this is plain `jax.jit`, because compiler options belong to the outermost call.
+    """
+    plain = jax.jit(function)
+    fused = jax.jit(
+        lambda args, kwargs: one_kernel(lambda a, k: function(*a, **k))(args, kwargs),
+        compiler_options=CPU_OPTIONS,
+    )
+
+    @functools.wraps(function)
+    def dispatch(*args: P.args, **kwargs: P.kwargs) -> R:
+        if on_cpu() and core.get_opaque_trace_state() == _UNTRACED:
+            return fused(args, kwargs)
+        return plain(*args, **kwargs)
+
+    return dispatch
+
+
+with jax.ensure_compile_time_eval():
+    _UNTRACED = core.get_opaque_trace_state()

@@ -1,0 +1,69 @@
+"""Control flow that skips work for one seed and keeps a fixed length for a batch of them.
+
+One seed on a CPU core should branch. A batch on a GPU should not: a data-dependent loop there copies its
+predicate to the host on every pass. The same code gets both, chosen by whether it is under `vmap`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+T = TypeVar("T")
+
+
+def select(condition: Array, if_true: T, if_false: T) -> T:
+    """`jnp.where` over pytrees, for a scalar condition."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
+
+
+def bounded_while(condition: Callable[[T], Array], body: Callable[[Array, T], T], state: T, limit: int) -> T:
+    """Apply `body(i, state)` for i = 0, 1, ... while `condition(state)` holds, at most `limit` times.
+
+    Unbatched, this is a `while_loop`. Under `vmap` it always takes `limit` passes, masking the finished.
+    It cannot be differentiated in reverse mode.
+    """
+    test, test_constants = _hoist(condition, state)
+    advance, advance_constants = _hoist(body, jnp.int32(0), state)
+
+    @jax.custom_batching.custom_vmap
+    def loop(state: T, for_test: Any, for_advance: Any) -> T:
+        return lax.while_loop(
+            lambda carry: (carry[0] < limit) & test(for_test, carry[1]),
+            lambda carry: (carry[0] + 1, advance(for_advance, *carry)),
+            (jnp.int32(0), state),
+        )[1]
+
+    def masked_loop(state: T, for_test: Any, for_advance: Any) -> T:
+        def masked_pass(state: T, i: Array) -> tuple[T, None]:
+            return select(test(for_test, state), advance(for_advance, i, state), state), None
+
+        return lax.scan(masked_pass, state, jnp.arange(limit, dtype=jnp.int32))[0]
+
+    @loop.def_vmap
+    def batched_loop(size: int, batched: Any, *arguments: Any) -> tuple[T, Any]:
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
+        result = jax.vmap(masked_loop, axes, axis_size=size)(*arguments)
+        return result, jax.tree.map(lambda _: True, result)
+
+    return loop(state, test_constants, advance_constants)
+
+
+def when(condition: Array, change: Callable[[T], T], state: T) -> T:
+    """`change(state)` if `condition`, else `state`. Unlike `lax.cond`, XLA does not copy the state for it."""
+    return bounded_while(lambda _: condition, lambda _, state: change(state), state, 1)
+
+
+def _hoist(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., Any], list[Any]]:
+    """Make what `function` closes over its first argument, since `custom_vmap` cannot batch closures."""
+    traced, shape = jax.make_jaxpr(function, return_shape=True)(*example)
+    structure = jax.tree.structure(shape)
+
+    def closed(constants: list[Any], *arguments: Any) -> Any:
+        flat = jax.tree.leaves(arguments)
+        outputs = jax.core.eval_jaxpr(traced.jaxpr, constants, *flat)
+        return structure.unflatten(outputs)
+
+    return closed, list(traced.consts)

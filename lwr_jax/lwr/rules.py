@@ -1,0 +1,71 @@
+"""The paper's update rules (eq. 5–7 and 10), each for one sample and all units at once."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from lwr_jax.lwr.units import contract
+
+
+def delta_rule(coefficients: Array, feature: Array, step: Array) -> Array:
+    """Eq. 10: β ← β + α w e x̃, where `step` [..., unit] is α w e."""
+    return coefficients + step[..., None, :] * feature
+
+
+def least_squares(
+    root: Array, feature: Array, weight: Array, forgetting: float, max_trace: float
+) -> tuple[Array, Array]:
+    """Eq. 5: the new square root of P, and the gain w P x̃ that multiplies each unit's error.
+
+    P = S Sᵀ is kept as S (Potter's form), so rounding cannot make it indefinite. Forgetting pauses for a
+    unit whose trace of P is past `max_trace`: it would otherwise overflow along directions without data.
+    """
+    projected = contract(root.swapaxes(0, 1), feature)
+    direction = contract(root, projected)
+    total = forgetting + weight * contract(projected, projected)
+    gain = direction * (weight / total)
+    shrunk = root - (gain / (1 + jnp.sqrt(forgetting / total)))[:, None] * projected
+    flat = root.reshape(-1, root.shape[-1])
+    return shrunk * jnp.where(contract(flat, flat) < max_trace, forgetting**-0.5, 1), gain
+
+
+def most_active(squared_distance: Array, count: int) -> list[Array]:
+    """Indices of the `count` nearest units, nearest first. Repeated minima beat a sort many times over."""
+    index = jnp.arange(len(squared_distance), dtype=jnp.int32)
+    chosen = []
+    for _ in range(min(count, len(index))):
+        nearest = jnp.where(squared_distance == squared_distance.min(), index, len(index) - 1).min()
+        chosen.append(nearest)
+        squared_distance = jnp.where(index == nearest, jnp.inf, squared_distance)
+    return chosen
+
+
+def move_center(
+    centers: Array, offset: Array, winner: Array, error: Array, rate: float, max_error: float
+) -> Array:
+    """Eq. 6: the most active unit moves toward the input by η min(1, |e| / e_max). `error` is |e|."""
+    step = rate * jnp.minimum(1, error[winner] / max_error)
+    return centers + jnp.where(jnp.arange(len(error)) == winner, step, 0) * offset
+
+
+def reshape_fields(metric: Array, offset: Array, active: list[Array], error: Array, rate: float) -> Array:
+    """Eq. 7: among the most active units, accurate ones widen toward the input and the others narrow.
+
+    Nothing changes if the most active is the most accurate. Equal errors rank in order of activity.
+    """
+    if len(active) < 2:
+        return metric
+    errors = [error[unit] for unit in active]
+    ranks = [
+        sum((other <= own if j < i else other < own).astype(own.dtype) for j, other in enumerate(errors))
+        for i, own in enumerate(errors)
+    ]
+    growth = jnp.zeros_like(error)
+    for unit, rank in zip(active, ranks, strict=True):
+        factor = jnp.expm1(jnp.log1p(rate) * (2 * rank / (len(active) - 1) - 1))
+        growth = jnp.where((jnp.arange(len(error)) == unit) & (ranks[0] > 0), factor, growth)
+    pulled = contract(metric, offset)
+    squared_distance = contract(pulled, offset)
+    # At x = c the rule is 0/0 and there is no direction to change.
+    apart = squared_distance > 1e-12
+    step = jnp.where(apart, growth, 0) / jnp.where(apart, squared_distance, 1)
+    return metric + step * (pulled[:, None] * pulled)

@@ -1,0 +1,1 @@
+"""Seed sweeps: presets, the training loop, batching over devices, the run folder and statistics."""

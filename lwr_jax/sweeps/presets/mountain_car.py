@@ -1,0 +1,22 @@
+"""Mountain Car and its agents."""
+
+from lwr_jax.agents.base import Agent
+from lwr_jax.agents.sarsa import Sarsa
+from lwr_jax.agents.values import BlendedModels, PaperModels, Table, Tiles
+from lwr_jax.envs.mountain_car import MountainCar
+from lwr_jax.sweeps.presets.base import Preset
+
+PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
+
+AGENTS: dict[str, Agent] = {
+    "lwr": Sarsa(values=BlendedModels(alpha=0.3, units=121), epsilon=0.0),
+    "lwr-paper": Sarsa(values=PAPER_MODELS),
+    "lwr-paper-fixed": Sarsa(values=PAPER_MODELS.replace(adapt=False)),
+    "tabular": Sarsa(values=Table(alpha=0.1, bins=30)),
+    "tiles": Sarsa(values=Tiles(alpha=0.5), epsilon=0.0),
+}
+
+PRESETS = {
+    "mountain-car": Preset(MountainCar(), AGENTS, episodes=500, evaluation_episodes=50),
+    "mountain-car-paper": Preset(MountainCar(max_steps=2000), AGENTS, episodes=500, evaluation_episodes=10),
+}
