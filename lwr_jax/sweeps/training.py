@@ -46,6 +46,7 @@ class Job(NamedTuple):
     seed: Array  # [] uint32
     stream: Array  # [] which of the seed's random streams to use
     until: Array  # [] stop when this many episodes are complete
+    budget: Array  # [] or after this many stretches
 
 
 def stream_key(seed: Array | int, stream: Array | int) -> Array:
@@ -68,16 +69,19 @@ def advance(job: Job, progress: Progress, stretches: int) -> tuple[Progress, Epi
     """Train for at most `stretches` stretches. The log's first rows are the episodes completed meanwhile."""
     key, first = stream_key(job.seed, job.stream), progress.episode
 
-    def logged_stretch(_: Array, carry: tuple[Progress, Episode]) -> tuple[Progress, Episode]:
-        progress, log = carry
+    def unfinished(carry: tuple[Array, Progress, Episode]) -> Array:
+        spent, progress, _ = carry
+        return (spent < job.budget) & (progress.episode < job.until)
+
+    def logged_stretch(i: Array, carry: tuple[Array, Progress, Episode]) -> tuple[Array, Progress, Episode]:
+        _, progress, log = carry
         row = progress.episode - first
         progress = _stretch(job, progress, jax.random.fold_in(key, progress.episode))
-        return progress, jax.tree.map(lambda column, total: column.at[row].set(total), log, progress.totals)
+        log = jax.tree.map(lambda column, total: column.at[row].set(total), log, progress.totals)
+        return i + 1, progress, log
 
     empty = jax.tree.map(lambda total: jnp.zeros(stretches, total.dtype), progress.totals)
-    return bounded_while(
-        lambda carry: carry[0].episode < job.until, logged_stretch, (progress, empty), stretches
-    )
+    return bounded_while(unfinished, logged_stretch, (jnp.int32(0), progress, empty), stretches)[1:]
 
 
 def _no_totals() -> Episode:

@@ -1,0 +1,45 @@
+"""One episode of a frozen policy, step by step, for pictures and inspection."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from lwr_jax.agents.base import Agent
+from lwr_jax.envs.base import Environment, Outcome
+
+
+class Rollout(NamedTuple):
+    states: Any  # the environment's, with a leading axis [step + 1]
+    observations: np.ndarray  # [step + 1, observation]
+    actions: np.ndarray  # [step, ...]
+    rewards: np.ndarray  # [step]
+    success: bool
+
+
+@jax.jit
+def _act(task: Environment, agent: Agent, state: Any, world: Any, observation: Array, key: Array) -> Any:
+    key, step_key = jax.random.split(key)
+    action = agent.greedy(state, observation)
+    return action, *task.step(world, action, step_key), key
+
+
+def rollout(task: Environment, agent: Agent, state: Any, key: Array) -> Rollout:
+    """Follow `agent.greedy` from the start that `task.reset(key)` gives."""
+    with jax.enable_x64(any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(state))):
+        task, agent = jax.device_put((task, agent))
+        world, observation = task.reset(key)
+        worlds, observations, actions = [world], [observation], []
+        outcomes: list[Outcome] = []
+        for _ in range(task.max_steps):
+            action, world, outcome, key = _act(task, agent, state, worlds[-1], observations[-1], key)
+            worlds.append(world)
+            observations.append(outcome.observation)
+            actions.append(action)
+            outcomes.append(outcome)
+            if outcome.terminated or outcome.truncated:
+                break
+    states = jax.tree.map(lambda *leaves: np.stack(leaves), *worlds)
+    rewards = np.array([outcome.reward for outcome in outcomes])
+    return Rollout(states, np.stack(observations), np.stack(actions), rewards, bool(outcomes[-1].success))

@@ -1,0 +1,49 @@
+"""Running blocks on threads while the calling thread watches."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+import jax
+import numpy as np
+
+from lwr_jax.sweeps.blocks import Block, Group
+from lwr_jax.sweeps.devices import core_count, worker_count
+from lwr_jax.sweeps.programs import Program
+
+WATCH_SECONDS = 0.1
+
+
+def compile_all(programs: list[Program]) -> None:
+    with ThreadPoolExecutor(core_count()) as pool:
+        list(pool.map(lambda program: program.compiled, programs))
+
+
+def run_blocks(
+    blocks: list[tuple[Group, np.ndarray]],
+    work: Callable[[Block], Iterator[Any]],
+    watch: Callable[[], None] = lambda: None,
+) -> None:
+    """Exhaust `work(block)` for every block. An error or Ctrl-C stops each thread at its next yield."""
+    waiting, stop = iter(blocks), threading.Event()
+
+    def worker() -> None:
+        for group, jobs in waiting:
+            # The precision setting belongs to the thread.
+            with jax.enable_x64(group.request.dtype == "float64"):
+                for _ in work(Block(group, jobs)):
+                    if stop.is_set():
+                        return
+
+    count = worker_count()
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            running = {pool.submit(worker) for _ in range(count)}
+            while running:
+                done, running = wait(running, WATCH_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                watch()
+        finally:
+            stop.set()
