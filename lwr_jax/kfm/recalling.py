@@ -1,0 +1,72 @@
+"""Completing a pattern from any known part of it (eq. 1–3)."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from lwr_jax.kfm.memory import Config, State, as_pattern
+from lwr_jax.kfm.search import first, least, sum_components, ties
+
+# A share such as 16/20 reaches a threshold of 0.8 however either was rounded.
+ROUNDING = 1e-6
+
+
+class Winners(NamedTuple):
+    shares: Array  # [neuron] uᵢ / Σu among the winners, and 0 elsewhere
+    similarity: Array  # [] the highest u; a kernel's is negative beyond its radius
+    matched: Array  # [] a neuron reached the threshold; if not, the winners are only the nearest
+
+
+class Recall(NamedTuple):
+    pattern: Array  # [component]
+    winners: Winners
+
+
+def compete(config: Config, state: State, query: ArrayLike, known: ArrayLike | None = None) -> Winners:
+    """Eq. 1 and 2, and step 2(b). Components where the mask `known` is false play no part."""
+    query = as_pattern(state, query, "query")
+    known = as_pattern(state, jnp.ones(len(query)) if known is None else known, "known", bool)
+    if config.similarity == "share":
+        tolerance = jnp.where(known, config.tolerance, -1).astype(query.dtype)
+        scale = jnp.maximum(known.sum(dtype=query.dtype), 1)
+        mismatch = scale - sum_components(_agrees, state.weights, query, tolerance)
+    else:
+        scale = jnp.asarray(config.tolerance**2, query.dtype)
+        mismatch = sum_components(_squared_offset, state.weights, query, known)
+    usable = jnp.ones((), bool)
+    if config.fixed_only:
+        usable = state.fixed.any()
+        mismatch = jnp.where(state.fixed | ~usable, mismatch, jnp.inf)
+
+    lowest = least(mismatch)
+    similarity, highest = 1 - mismatch * (1 / scale), 1 - lowest * (1 / scale)
+    matched = (highest >= config.threshold - ROUNDING) & (highest > ROUNDING)
+    if config.single_winner:
+        shares = (jnp.arange(len(mismatch)) == first(ties(mismatch, lowest))).astype(query.dtype)
+    else:
+        above = jnp.where(similarity >= config.threshold - ROUNDING, jnp.maximum(similarity, 0), 0)
+        strength = jnp.where(matched, above, ties(mismatch, lowest).astype(query.dtype))
+        shares = strength * (1 / strength.sum())
+    return Winners(shares, highest, matched & usable)
+
+
+def _agrees(weight: Array, value: Array, tolerance: Array) -> Array:
+    """g of eq. 2."""
+    return (jnp.abs(value - weight) < tolerance).astype(weight.dtype)
+
+
+def _squared_offset(weight: Array, value: Array, known: Array) -> Array:
+    return jnp.where(known, (value - weight) ** 2, 0)
+
+
+def blend(weights: Array, winners: Winners) -> Array:
+    """Eq. 3: the winners' weighted mean of `weights` [..., neuron]."""
+    return (weights * winners.shares).sum(-1)
+
+
+def recall(config: Config, state: State, query: ArrayLike, known: ArrayLike | None = None) -> Recall:
+    """The whole pattern that the map associates with the `known` components of `query` [component]."""
+    winners = compete(config, state, query, known)
+    return Recall(blend(state.weights, winners), winners)
