@@ -22,6 +22,8 @@ CPU_OPTIONS = {
     # Library fusions cannot be part of a single kernel, and split reductions do not vectorise.
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
+    # Without this, an array that a step both reads and updates is often copied whole on every step.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
 _NEED_RUNTIME = {"sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "rng_bit_generator"}

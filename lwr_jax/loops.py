@@ -67,3 +67,8 @@ def _hoist(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., A
         return structure.unflatten(outputs)
 
     return closed, list(traced.consts)
+
+
+def with_row(array: Array, index: Array, row: Array) -> Array:
+    """`array.at[index].set(row)` for an index known to be in range, which saves reading the old row."""
+    return lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)

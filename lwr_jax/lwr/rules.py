@@ -1,7 +1,7 @@
 """The paper's update rules (eq. 5–7 and 10), each for one sample and all units at once."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from lwr_jax.lwr.units import contract
 
@@ -29,14 +29,21 @@ def least_squares(
 
 
 def most_active(squared_distance: Array, count: int) -> list[Array]:
-    """Indices of the `count` nearest units, nearest first. Repeated minima beat a sort many times over."""
-    index = jnp.arange(len(squared_distance), dtype=jnp.int32)
-    chosen = []
-    for _ in range(min(count, len(index))):
-        nearest = jnp.where(squared_distance == squared_distance.min(), index, len(index) - 1).min()
-        chosen.append(nearest)
-        squared_distance = jnp.where(index == nearest, jnp.inf, squared_distance)
-    return chosen
+    """Indices of the `count` nearest units, nearest first. Repeated minima beat a sort many times over.
+
+    Floats that are not negative order as their bits do. The index replaces the lowest bits, so one integer
+    minimum finds each unit, and distances that differ only in those bits go by index.
+    """
+    units, integer = len(squared_distance), f"uint{8 * squared_distance.dtype.itemsize}"
+    low_bits = (1 << (units - 1).bit_length()) - 1
+    bits = lax.bitcast_convert_type(jnp.abs(lax.stop_gradient(squared_distance)), integer)
+    keys = (bits | low_bits) - low_bits + jnp.arange(units, dtype=integer)
+    chosen = [keys.min()]
+    for _ in range(min(count, units) - 1):
+        # Keys already chosen wrap round to the largest numbers. A `where` here would not vectorise.
+        floor = chosen[-1] + 1
+        chosen.append((keys - floor).min() + floor)
+    return [(key & low_bits).astype(jnp.int32) for key in chosen]
 
 
 def move_center(
@@ -56,13 +63,14 @@ def reshape_fields(metric: Array, offset: Array, active: list[Array], error: Arr
         return metric
     errors = [error[unit] for unit in active]
     ranks = [
-        sum((other <= own if j < i else other < own).astype(own.dtype) for j, other in enumerate(errors))
+        sum((other <= own if j < i else other < own).astype(jnp.int32) for j, other in enumerate(errors))
         for i, own in enumerate(errors)
     ]
+    # (1 + ρ)^R − 1 of each rank does not depend on the sample, so it leaves the caller's loop.
+    factors = jnp.expm1(jnp.log1p(rate) * jnp.linspace(-1, 1, len(active), dtype=error.dtype))
     growth = jnp.zeros_like(error)
     for unit, rank in zip(active, ranks, strict=True):
-        factor = jnp.expm1(jnp.log1p(rate) * (2 * rank / (len(active) - 1) - 1))
-        growth = jnp.where((jnp.arange(len(error)) == unit) & (ranks[0] > 0), factor, growth)
+        growth = jnp.where((jnp.arange(len(error)) == unit) & (ranks[0] > 0), factors[rank], growth)
     pulled = contract(metric, offset)
     squared_distance = contract(pulled, offset)
     # At x = c the rule is 0/0 and there is no direction to change.

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from lwr_jax.agents.values.base import Lesson
 from lwr_jax.agents.values.local_models import Fields, LocalValues
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
+from lwr_jax.loops import with_row
 from lwr_jax.lwr import rules, units
 
 
@@ -20,8 +21,12 @@ class PaperState(NamedTuple):
 
 class PaperCode(NamedTuple):
     observation: Array  # [observation]
-    weight: Array  # [unit], or [output, unit] if fields adapt
-    feature: Array  # [observation + 1, unit], likewise
+    weight: Array | None  # [unit], kept only where fields are fixed: it is then the same for every action
+
+    def through(self, fields: Fields) -> tuple[Array, Array, Array]:
+        """One model's dᵀDd, w and x̃."""
+        distance, feature = fields.evaluate(self.observation)
+        return distance, units.activations(distance) if self.weight is None else self.weight, feature
 
 
 class PaperModels(LocalValues):
@@ -41,22 +46,23 @@ class PaperModels(LocalValues):
         return PaperState(fields, coefficients)
 
     def encode(self, state: PaperState, observation: Array) -> PaperCode:
-        evaluate = jax.vmap(Fields.evaluate, (0, None)) if self.adapt else Fields.evaluate
-        distance, feature = evaluate(state.fields, observation)
-        return PaperCode(observation, units.activations(distance), feature)
+        weight = None if self.adapt else units.activations(state.fields.evaluate(observation)[0])
+        return PaperCode(observation, weight)
 
     def values(self, state: PaperState, code: PaperCode) -> Array:
-        local = units.local_predictions(state.coefficients, jnp.moveaxis(code.feature, -2, 0))
-        return (code.weight * local).sum(-1) / code.weight.sum(-1)
+        def blend(fields: Fields, coefficients: Array) -> Array:
+            _, weight, feature = code.through(fields)
+            terms = (weight * units.local_predictions(coefficients, feature), weight)
+            # Both sums of eq. 2 in one pass: by itself, Σw compiles to a chain of scalar additions.
+            zero = jnp.zeros((), weight.dtype)
+            return jnp.divide(*lax.reduce(terms, (zero, zero), lambda a, b: (a[0] + b[0], a[1] + b[1]), (0,)))
+
+        return jax.vmap(blend, (0 if self.adapt else None, 0))(*state)
 
     def learn(self, state: PaperState, lesson: Lesson) -> PaperState:
-        fields, action = state.fields, lesson.output
-        observation, weight, feature = lesson.code
-        if self.adapt:
-            # The code is out of date if the last step changed this action's fields.
-            own = jax.tree.map(lambda field: field[action], fields)
-            distance, feature = own.evaluate(observation)
-            weight = units.activations(distance)
+        fields, action, observation = state.fields, lesson.output, lesson.code.observation
+        own = jax.tree.map(lambda field: field[action], fields) if self.adapt else fields
+        distance, weight, feature = lesson.code.through(own)
         error = lesson.target - units.local_predictions(state.coefficients[action], feature)
         learnt = rules.delta_rule(state.coefficients[action], feature, self.alpha * weight * error)
         if self.adapt:
@@ -67,6 +73,7 @@ class PaperModels(LocalValues):
             )
             metric = rules.reshape_fields(own.metric, offset, active, miss, self.metric_rate)
             fields = fields._replace(
-                centers=fields.centers.at[action].set(centers), metric=fields.metric.at[action].set(metric)
+                centers=with_row(fields.centers, action, centers),
+                metric=with_row(fields.metric, action, metric),
             )
-        return PaperState(fields, state.coefficients.at[action].set(learnt))
+        return PaperState(fields, with_row(state.coefficients, action, learnt))
