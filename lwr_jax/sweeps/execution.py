@@ -61,7 +61,7 @@ class Execution:
                 run_blocks(blocks, self._work, lambda: self._watch(bar))
             finally:
                 self._collect(save=True)
-        training, evaluation = np.sum(self._seconds, axis=0) if self._seconds else (1.0, 0.0)
+        training, evaluation = np.sum(self._seconds, axis=0).tolist() if self._seconds else (1.0, 0.0)
         scale = (time.perf_counter() - compiled) / (training + evaluation)
         return {"compile": compiled - began, "training": training * scale, "evaluation": evaluation * scale}
 

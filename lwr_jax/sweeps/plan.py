@@ -61,11 +61,11 @@ def make_plan(
     task: str | Environment,
     agent: str | Agent | None = None,
     *,
-    seeds: int | None = None,
-    first_seed: int | None = None,
-    episodes: int | None = None,
+    seeds: int | str | None = None,
+    first_seed: int | str | None = None,
+    episodes: int | str | None = None,
     settings: Mapping[str, Any] | None = None,
-    evaluation_episodes: int | None = None,
+    evaluation_episodes: int | str | None = None,
     dtype: Any = None,
     start: Plan | None = None,
 ) -> Plan:
@@ -80,7 +80,7 @@ def make_plan(
     else:
         agent_name, fixed = start.request.agent, {name: getattr(start.request, name) for name in given}
         for name, value in (given | {"agent": agent and name_of(agent)}).items():
-            if value is not None and value != (earlier := getattr(start.request, name)):
+            if value is not None and str(value) != str(earlier := getattr(start.request, name)):
                 raise UsageError(f"{name} must stay {earlier}, as in the run to go on from; got {value}")
         origins = _inherited(start, None if task == start.request.task else preset.task, agent)
 
@@ -108,7 +108,7 @@ def make_plan(
     return Plan(request, [setup for _, setup, _ in points], [parent for parent, _, _ in points])
 
 
-def episode_count(name: str, value: int | None, default: int, least: int) -> int:
+def episode_count(name: str, value: int | str | None, default: int, least: int) -> int:
     return Allowed(least, MAX_EPISODES).convert(name, int, default if value is None else value)
 
 

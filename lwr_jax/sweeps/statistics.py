@@ -10,6 +10,8 @@ from scipy import special, stats
 from lwr_jax.sweeps.settings import unknown
 
 RESAMPLES, VALUES_AT_ONCE = 2000, 2**22
+# With fewer, even a difference of the same sign in every seed arises by chance more than 5% of the time.
+FEWEST_SEEDS = 6
 
 STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,

@@ -34,6 +34,12 @@ class LocalValues(ValueFunction):
     slopes: str = setting("widths", "d in x̃ is in field widths or raw units", choices=("widths", "raw"))
     slope_scale: float = setting(1.0, "further factor on d in x̃", low=0)
 
+    def check(self) -> None:
+        if self.metric and self.width != LocalValues.width:
+            raise UsageError(
+                "width has no effect while metric is given; also set metric to nothing (metric=)"
+            )
+
     def place(self, observations: Box) -> Fields:
         low, high = (jnp.array(bound, float) for bound in observations)
         if self.metric and len(self.metric) != len(low):

@@ -1,0 +1,3 @@
+from lwr_jax.cli import main
+
+main()

@@ -1,0 +1,150 @@
+"""The `lwr-jax` command. Each command imports what it needs, so that `--help` does not wait for JAX."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+import typer
+from typer import Argument, Option
+
+from lwr_jax.errors import UsageError
+
+app = typer.Typer(
+    help="Locally weighted regression and reinforcement learning in JAX.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# Numbers arrive as text, so that the library's checks give one kind of message for them all.
+Seeds = Annotated[str | None, Option(metavar="N", help="Independent agents for each setting.")]
+FirstSeed = Annotated[str | None, Option(metavar="S", help="Number of the first seed. [default: 0]")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=V[,V...]", help="A setting. Several values make a grid.")
+]
+
+
+@app.command()
+def sweep(
+    task: Annotated[str, Argument(help="A task from `lwr-jax list`.")],
+    agent: Annotated[str | None, Option(metavar="NAME", help="[default: the task's first]")] = None,
+    seeds: Seeds = None,
+    first_seed: FirstSeed = None,
+    episodes: Annotated[
+        str | None, Option(metavar="E", help="Training episodes. [default: the task's]")
+    ] = None,
+    assignments: Assignments = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="[default: under runs/, named for the sweep]")
+    ] = None,
+    start: Annotated[
+        Path | None, Option("--from", metavar="DIR", help="Go on from this run's agents.")
+    ] = None,
+    evaluation_episodes: Annotated[str | None, Option(metavar="E", help="Frozen episodes a seed.")] = None,
+    dtype: Annotated[str | None, Option(metavar="float32|float64", help="[default: float32]")] = None,
+    distributed: Annotated[
+        bool, Option("--distributed", help="Join a cluster job's other processes.")
+    ] = False,
+) -> None:
+    """Train many seeds (32 by default), evaluate them and write a run folder. The same command resumes."""
+    settings = _settings(assignments)
+    _configure_jax(distributed)
+    import jax
+
+    from lwr_jax.sweeps.plan import make_plan
+    from lwr_jax.sweeps.run import load
+    from lwr_jax.sweeps.sweep import carry_out
+
+    earlier = load(start) if start else None
+    plan = make_plan(
+        task,
+        agent,
+        seeds=seeds,
+        first_seed=first_seed,
+        episodes=episodes,
+        settings=settings,
+        evaluation_episodes=evaluation_episodes,
+        dtype=dtype,
+        start=earlier.plan if earlier else None,
+    )
+    out = out or Path("runs", f"{task}-{plan.request.agent}-{plan.request.digest[:8]}")
+    try:
+        run = carry_out(plan, earlier, out, progress=jax.process_index() == 0)
+    except KeyboardInterrupt:
+        print(f"Stopped. What is done is saved in {out}; the same command resumes.", file=sys.stderr)
+        raise
+    if jax.process_index() == 0:
+        from lwr_jax.reporting.summary import draw_learning_curve, summary
+
+        print(summary(run))
+        if not (picture := out.expanduser() / "learning-curve.png").exists():
+            draw_learning_curve(run, picture)
+        print(f"The run and {picture.name} are in {out}. `lwr-jax report` gives intervals and more pictures.")
+
+
+@app.command("list")
+def list_presets(
+    task: Annotated[str | None, Argument(help="Explain this task's settings and its agents'.")] = None,
+    agent: Annotated[str | None, Argument(help="Only this agent's.")] = None,
+) -> None:
+    """Show the tasks and agents, with their settings and defaults."""
+    from lwr_jax.reporting import catalogue
+
+    print(catalogue.details(task, agent) if task else catalogue.overview())
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders. Several are compared.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: within the first run folder]")] = None,
+    metric: Annotated[str | None, Option(help="frozen- or training-, then return, steps or success.")] = None,
+    episodes_csv: Annotated[bool, Option("--episodes-csv", help="Also export every episode.")] = False,
+) -> None:
+    """Rank settings with bootstrap intervals, compare runs, draw figures and export CSV."""
+    _configure_jax()
+    import lwr_jax
+
+    out = out or folders[0] / ("report" if len(folders) == 1 else "comparison")
+    result = lwr_jax.report(folders, out=out, metric=metric, episodes_csv=episodes_csv)
+    print(f"{result}\n\nWrote {', '.join(path.name for path in result.files)} in {out}.")
+
+
+def _settings(assignments: list[str] | None) -> dict[str, list[str]]:
+    settings = {}
+    for assignment in assignments or []:
+        name, equals, values = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise UsageError(f"--set needs NAME=VALUE or NAME=VALUE,VALUE; got {assignment!r}")
+        if name in settings:
+            raise UsageError(f"setting {name!r} is given twice; join its values with commas")
+        settings[name] = values.rstrip(",").split(",")
+    return settings
+
+
+def _configure_jax(distributed: bool = False) -> None:
+    """What a program may set for its whole process, and a library may not."""
+    import jax
+
+    if not jax.config.jax_compilation_cache_dir:
+        # The cache holds machine code, so only its owner may write to it. A read-only home has no cache.
+        with contextlib.suppress(OSError):
+            (cache := platformdirs.user_cache_path("lwr-jax")).mkdir(0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if distributed:
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise UsageError(f"--distributed found no cluster job, such as SLURM's: {error}") from error
+
+
+def main() -> None:
+    try:
+        app(prog_name="lwr-jax")
+    except UsageError as error:
+        print("Error:", *str(error).splitlines(), file=sys.stderr)
+        sys.exit(2)

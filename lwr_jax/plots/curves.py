@@ -1,0 +1,58 @@
+"""Learning curves and sensitivity plots."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special
+
+from lwr_jax.plots.style import line_style
+
+MOST_POINTS = 250
+
+
+def plain(text: str) -> str:
+    """`text` as Matplotlib will show it literally: no mathematics, and not hidden from a legend."""
+    return text.replace("$", r"\$").replace("_", "\u200b_", text.startswith("_"))
+
+
+def draw_curves(axes: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]], x: str, y: str) -> None:
+    """Each curve is (positions [point], values [seed, point]): the mean over seeds, and its 95% t interval.
+
+    Long curves are averaged in bins. A line breaks where a seed has no finite value.
+    """
+    for index, (label, (positions, values)) in enumerate(curves.items()):
+        starts = np.arange(0, len(positions), -(-len(positions) // MOST_POINTS))
+        sizes = np.diff(starts, append=len(positions))
+        with np.errstate(invalid="ignore"):
+            positions, values = (np.add.reduceat(a, starts, -1, float) / sizes for a in (positions, values))
+            mean, seeds = values.mean(0), len(values)
+            margin = special.stdtrit(seeds - 1, 0.975) * values.std(0) / np.sqrt(max(seeds - 1, 1))
+        style = line_style(index)
+        axes.plot(positions, mean, label=plain(label), marker="o" if len(mean) == 1 else "", **style)
+        axes.fill_between(positions, mean - margin, mean + margin, color=style["color"], alpha=0.2, lw=0)
+    axes.set(xlabel=x, ylabel=y)
+    axes.grid(alpha=0.3)
+    axes.legend(fontsize="small")
+
+
+def draw_sensitivity(
+    axes: Axes, lines: Mapping[str, tuple[Sequence[Any], np.ndarray]], x: str, y: str
+) -> None:
+    """Each line is (a setting's values [point], [point, 3] of estimate, low and high)."""
+    everything = [value for values, _ in lines.values() for value in values]
+    numeric = all(type(value) in (int, float) for value in everything)
+    for index, (label, (values, bounds)) in enumerate(lines.items()):
+        order = np.argsort(values) if numeric else np.arange(len(values))
+        positions = [values[i] if numeric else plain(str(values[i])) for i in order]
+        estimate, low, high = bounds[order].T
+        errors = np.abs([estimate - low, high - estimate])
+        axes.errorbar(
+            positions, estimate, errors, marker="o", capsize=3, label=plain(label), **line_style(index)
+        )
+    if numeric and max(everything) >= 20 * min(everything) > 0:
+        axes.set_xscale("log")
+    axes.set(xlabel=plain(x), ylabel=y)
+    axes.grid(alpha=0.3)
+    axes.legend(fontsize="small")

@@ -1,0 +1,1 @@
+"""Summaries, reports and pictures of runs."""
