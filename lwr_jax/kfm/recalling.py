@@ -7,7 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from lwr_jax.kfm.memory import Config, State, as_pattern
-from lwr_jax.kfm.search import first, least, sum_components, ties
+from lwr_jax.kfm.search import least, nearest, sum_components, ties
 
 # A share such as 16/20 reaches a threshold of 0.8 however either was rounded.
 ROUNDING = 1e-6
@@ -31,34 +31,33 @@ def compete(config: Config, state: State, query: ArrayLike, known: ArrayLike | N
     if config.similarity == "share":
         tolerance = jnp.where(known, config.tolerance, -1).astype(query.dtype)
         scale = jnp.maximum(known.sum(dtype=query.dtype), 1)
-        mismatch = scale - sum_components(_agrees, state.weights, query, tolerance)
+        mismatch = scale - sum_components(_count_agreement, state.weights, query, tolerance)
     else:
         scale = jnp.asarray(config.tolerance**2, query.dtype)
-        mismatch = sum_components(_squared_offset, state.weights, query, known)
+        mismatch = sum_components(_add_squared_offset, state.weights, query, known)
     usable = jnp.ones((), bool)
     if config.fixed_only:
         usable = state.fixed.any()
         mismatch = jnp.where(state.fixed | ~usable, mismatch, jnp.inf)
 
-    lowest = least(mismatch)
-    similarity, highest = 1 - mismatch * (1 / scale), 1 - lowest * (1 / scale)
+    similarity, highest = 1 - mismatch * (1 / scale), 1 - least(mismatch) * (1 / scale)
     matched = (highest >= config.threshold - ROUNDING) & (highest > ROUNDING)
     if config.single_winner:
-        shares = (jnp.arange(len(mismatch)) == first(ties(mismatch, lowest))).astype(query.dtype)
+        shares = (jnp.arange(len(mismatch)) == nearest(mismatch)).astype(query.dtype)
     else:
         above = jnp.where(similarity >= config.threshold - ROUNDING, jnp.maximum(similarity, 0), 0)
-        strength = jnp.where(matched, above, ties(mismatch, lowest).astype(query.dtype))
+        strength = jnp.where(matched, above, ties(mismatch).astype(query.dtype))
         shares = strength * (1 / strength.sum())
     return Winners(shares, highest, matched & usable)
 
 
-def _agrees(weight: Array, value: Array, tolerance: Array) -> Array:
+def _count_agreement(total: Array, weight: Array, value: Array, tolerance: Array) -> Array:
     """g of eq. 2."""
-    return (jnp.abs(value - weight) < tolerance).astype(weight.dtype)
+    return jnp.where(jnp.abs(value - weight) < tolerance, total + 1, total)
 
 
-def _squared_offset(weight: Array, value: Array, known: Array) -> Array:
-    return jnp.where(known, (value - weight) ** 2, 0)
+def _add_squared_offset(total: Array, weight: Array, value: Array, known: Array) -> Array:
+    return total + jnp.where(known, (value - weight) ** 2, 0)
 
 
 def blend(weights: Array, winners: Winners) -> Array:

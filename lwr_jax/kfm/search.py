@@ -6,21 +6,19 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 
-def sum_components(term: Callable[..., Array], weights: Array, *others: Array) -> Array:
-    """Σₖ `term(weights[k], others[0][k], ...)`, as [neuron].
+def sum_components(add: Callable[..., Array], weights: Array, *others: Array) -> Array:
+    """Run `total = add(total, weights[k], others[0][k], ...)` over the components, from zeros [neuron].
 
     A loop makes XLA work `others` out once. In a plain sum it does so for every neuron, ten times slower.
     """
 
-    def add(total: Array, component: tuple[Array, ...]) -> tuple[Array, None]:
-        return total + term(*component), None
-
-    return lax.scan(add, jnp.zeros_like(weights[0]), (weights, *others), unroll=5)[0]
+    zeros = jnp.zeros_like(weights[0])
+    return lax.scan(lambda total, row: (add(total, *row), None), zeros, (weights, *others), unroll=5)[0]
 
 
 def squared_distances(weights: Array, pattern: Array) -> Array:
     """‖X − Wᵢ‖², as [neuron]."""
-    return sum_components(lambda weight, value: (value - weight) ** 2, weights, pattern)
+    return sum_components(lambda total, weight, value: total + (value - weight) ** 2, weights, pattern)
 
 
 def least(values: Array) -> Array:
@@ -29,11 +27,12 @@ def least(values: Array) -> Array:
     return lax.bitcast_convert_type(bits.min(), values.dtype)
 
 
-def ties(values: Array, lowest: Array) -> Array:
-    """Where `values` are at their minimum `lowest`, even if XLA computes them twice and rounds differently."""
-    return values <= lowest * (1 + 4 * float(jnp.finfo(values.dtype).eps))
+def ties(values: Array) -> Array:
+    """Where `values` are at their minimum, even if XLA computes them twice and rounds differently."""
+    return values <= least(values) * (1 + 4 * float(jnp.finfo(values.dtype).eps))
 
 
-def first(mask: Array) -> Array:
-    """The flat index of the first true entry, or the last index if there is none."""
-    return jnp.where(mask.ravel(), jnp.arange(mask.size, dtype=jnp.int32), mask.size - 1).min()
+def nearest(distances: Array) -> Array:
+    """The first index of the minimum. `argmin` does not vectorise."""
+    last = len(distances) - 1
+    return jnp.where(ties(distances), jnp.arange(last + 1, dtype=jnp.int32), last).min()

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from lwr_jax.compiling import fast_jit
 from lwr_jax.errors import UsageError
 from lwr_jax.kfm.memory import Config, State, as_pattern, fix
-from lwr_jax.kfm.search import first, least, squared_distances, ties
+from lwr_jax.kfm.search import least, nearest, squared_distances
 from lwr_jax.kfm.writing import Info, neighborhood
 from lwr_jax.loops import when
 
@@ -30,8 +30,7 @@ def store(config: Config, state: State, pattern: ArrayLike) -> tuple[State, Info
     distance = squared_distances(state.weights, pattern)
     finite = jnp.isfinite(least(distance))
     held = (state.fixed & (distance <= config.write_radius**2)).any()
-    candidates = jnp.where(state.fixed == held, distance, jnp.inf)
-    winner = first(ties(candidates, least(candidates)))
+    winner = nearest(jnp.where(state.fixed == held, distance, jnp.inf))
     new, full = finite & ~held, state.full
 
     def imprint(state: State) -> State:

@@ -7,8 +7,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from lwr_jax.kfm.memory import Config, State, as_pattern, fix, map_offsets, semi_fix
-from lwr_jax.kfm.search import first, least, squared_distances, ties
-from lwr_jax.loops import bounded_while, when
+from lwr_jax.kfm.search import least, nearest, squared_distances
+from lwr_jax.loops import bounded_while
 
 # Pushing a neuron this many times farther away is far past `weight_limit`, yet cannot overflow.
 FARTHEST = 1e12
@@ -21,12 +21,6 @@ class Info(NamedTuple):
     skipped: Array  # [] the input was not finite, and changed nothing
 
 
-class _Passes(NamedTuple):
-    remaining: Array  # [row, column] the share of X − Wᵢ that is left
-    distance: Array  # [row, column] ‖X − Wᵢ‖²
-    lowest: Array  # [] the winner's distance
-
-
 def neighborhood(config: Config, winner: Array, width: ArrayLike, dtype: jnp.dtype) -> Array:
     """Eq. 7: h, as [row, column]. It is a product of a factor for the row and one for the column."""
     down, across = (jnp.exp(-0.5 * (offset / width) ** 2) for offset in map_offsets(config, winner, dtype))
@@ -37,39 +31,52 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     """Step 6: move the map toward `pattern` [component], or away from it if `strength` (δ) is negative.
 
     If δ > 0 and the winner comes within θl in T passes, it is fixed. Eq. 6 moves each neuron along the line
-    to the pattern, so the passes track one number a neuron and the weights are written once.
+    to the pattern, so the passes track only the share of X − Wᵢ that remains, and the weights are written once.
     """
     pattern = as_pattern(state, pattern, "pattern")
     strength = jnp.asarray(strength, pattern.dtype)
-    initial = squared_distances(state.weights, pattern).reshape(config.rows, config.columns)
-    plasticity = state.plasticity.reshape(initial.shape)
-    start = _Passes(jnp.ones_like(initial), initial, least(initial))
-    finite = jnp.isfinite(start.lowest) & jnp.isfinite(strength)
+    initial = squared_distances(state.weights, pattern)
+    plasticity = state.plasticity.reshape(config.rows, config.columns)
+    finite = jnp.isfinite(least(initial)) & jnp.isfinite(strength)
 
-    def too_far(passes: _Passes) -> Array:
-        return finite & (passes.lowest > config.write_radius**2)
+    def distances(remaining: Array) -> Array:
+        return remaining.ravel() ** 2 * initial
 
-    def one_pass(t: Array, passes: _Passes) -> _Passes:
+    def too_far(remaining: Array) -> Array:
+        return finite & (least(distances(remaining)) > config.write_radius**2)
+
+    def one_pass(t: Array, remaining: Array) -> Array:
         elapsed = t.astype(pattern.dtype) / config.passes
         rate = config.write_rate * (1 - elapsed)
         width = config.initial_width * (config.final_width / config.initial_width) ** elapsed
-        near = neighborhood(config, first(ties(passes.distance, passes.lowest)), width, pattern.dtype)
-        remaining = passes.remaining * (1 - strength * rate * plasticity * near)
-        remaining = jnp.clip(remaining, -FARTHEST, FARTHEST)
-        distance = remaining**2 * initial
-        return _Passes(remaining, distance, least(distance))
+        near = neighborhood(config, nearest(distances(remaining)), width, pattern.dtype)
+        return jnp.clip(remaining * (1 - strength * rate * plasticity * near), -FARTHEST, FARTHEST)
 
-    end = bounded_while(too_far, one_pass, start, config.passes)
-    winner = first(ties(end.distance, end.lowest))
+    remaining = bounded_while(too_far, one_pass, jnp.ones_like(plasticity), config.passes).ravel()
+    winner = nearest(distances(remaining))
     wanted = finite & (strength > 0)
-    stored = wanted & ~too_far(end)
+    stored = wanted & ~too_far(remaining)
     info = Info(winner, stored, wanted & ~stored & state.full, ~finite)
 
-    remaining = end.remaining.ravel()
     limit = jnp.maximum(config.weight_limit, jnp.abs(pattern).max())
-    moved = jnp.clip(pattern[:, None] - remaining * (pattern[:, None] - state.weights), -limit, limit)
+    moved = _within(limit, pattern[:, None] - remaining * (pattern[:, None] - state.weights))
     state = state._replace(weights=jnp.where(remaining == 1, state.weights, moved))
-    return when(stored, lambda state: fix(config, state, winner), state), info
+    return _fix_if(stored, config, state, winner), info
+
+
+def _within(limit: Array, values: Array) -> Array:
+    """`jnp.clip` less its handling of NaN, which would double the time of a write's widest pass."""
+    values = jnp.where(values < limit, values, limit)
+    return jnp.where(values > -limit, values, -limit)
+
+
+def _fix_if(condition: Array, config: Config, state: State, neuron: Array) -> State:
+    """The neuron is part of the loop's state, or XLA would hoist eq. 10 out and compute it on every write."""
+
+    def fix_pending(_: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+        return fix(config, *carry), jnp.int32(-1)
+
+    return bounded_while(lambda carry: carry[1] >= 0, fix_pending, (state, jnp.where(condition, neuron, -1)), 1)[0]
 
 
 def forget(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike = 1.0) -> tuple[State, Info]:
