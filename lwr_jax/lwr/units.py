@@ -1,22 +1,33 @@
 """What each local unit computes at an input (eq. 2–4).
 
-Units lie on the last axis of every array, so that one vector instruction serves many of them, and sums
-over input dimensions are unrolled at trace time. No `dot` is used: on a GPU it would round to TF32.
+Units lie on the last axis of every array, so that one vector instruction serves many of them. No `dot` is
+used: on a GPU it would round to TF32.
 """
 
-import functools
-import operator
-
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
+
+from lwr_jax.compiling import on_cpu
 
 # Beyond this, w < 1e-26: nothing to any sum, and products of it would be denormal in float32.
 FARTHEST = 120.0
+# A CPU unrolls sums up to this long, and then vectorises them over units. Longer ones need a loop.
+LONGEST_UNROLLED = 10
 
 
 def contract(a: Array, b: Array) -> Array:
     """Σᵢ a[..., i, :] b[i]: the product along the axis before the units. `b` is [n, unit]."""
-    return functools.reduce(operator.add, (a[..., i, :] * b[i] for i in range(len(b))))
+    b = jnp.moveaxis(b, 0, -2)
+    if b.shape[-2] <= LONGEST_UNROLLED or not on_cpu():
+        return (a * jnp.expand_dims(b, tuple(range(a.ndim - b.ndim)))).sum(-2)
+
+    def term(i: Array | int) -> Array:
+        left, right = (
+            lax.dynamic_index_in_dim(v, i, v.ndim - 2, False, allow_negative_indices=False) for v in (a, b)
+        )
+        return left * right
+
+    return lax.fori_loop(1, b.shape[-2], lambda i, total: total + term(i), term(0))
 
 
 def offsets(centers: Array, x: Array) -> Array:
@@ -29,14 +40,28 @@ def squared_distances(metric: Array, offset: Array) -> Array:
     return contract(contract(metric, offset), offset)
 
 
+def masked(squared_distance: Array, active: Array) -> Array:
+    """Put empty slots beyond every unit."""
+    return jnp.where(active, squared_distance, jnp.finfo(squared_distance.dtype).max / 2)
+
+
 def activations(squared_distance: Array) -> Array:
     """Eq. 3: w = exp(−½ dᵀDd)."""
     return jnp.exp(-0.5 * jnp.minimum(squared_distance, FARTHEST))
 
 
+def least(values: Array) -> Array:
+    """The minimum over units of `values` that are not negative, without a gradient.
+
+    Such floats order as their bits do, and a minimum of integers vectorises.
+    """
+    bits = lax.bitcast_convert_type(jnp.abs(lax.stop_gradient(values)), f"int{8 * values.dtype.itemsize}")
+    return lax.bitcast_convert_type(bits.min(-1), values.dtype)
+
+
 def shares(squared_distance: Array) -> Array:
     """w / Σw of eq. 2. Measuring from the nearest unit keeps it exact where every w underflows."""
-    weights = activations(squared_distance - squared_distance.min(-1, keepdims=True))
+    weights = activations(squared_distance - least(squared_distance)[..., None])
     return weights / weights.sum(-1, keepdims=True)
 
 

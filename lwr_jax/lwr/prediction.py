@@ -1,0 +1,73 @@
+"""Predictions at any number of inputs, in the caller's units and in bounded memory."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from lwr_jax.compiling import on_cpu
+from lwr_jax.errors import UsageError
+from lwr_jax.lwr import units
+from lwr_jax.lwr.response import respond
+from lwr_jax.lwr.state import State
+from lwr_jax.lwr.streams import stream
+
+# An accelerator takes queries in blocks whose largest intermediate array has about this many elements.
+BLOCK_ELEMENTS = 2**25
+
+
+def predict(state: State, x: ArrayLike) -> Array:
+    """Eq. 2 at `x` [..., input], as [..., *output]."""
+    return _query(_mean, state, x)
+
+
+def deviation(state: State, x: ArrayLike) -> Array:
+    """The standard deviation of a new target about `predict`: the noise and the model's own uncertainty."""
+    return _query(_deviation, state, x)
+
+
+def coverage(state: State, x: ArrayLike) -> Array:
+    """The greatest activation w at `x` [..., input]: 1 at a centre, 0 far from every unit."""
+    return _query(_coverage, state, x)
+
+
+def jacobian(state: State, x: ArrayLike) -> Array:
+    """The derivative of `predict`, as [..., *output, input]."""
+    return _query(_jacobian, state, x)
+
+
+def _mean(state: State, x: Array) -> Array:
+    return state.targets.restore(respond(state, state.inputs.standardize(x)).blend)
+
+
+def _deviation(state: State, x: Array) -> Array:
+    at = respond(state, state.inputs.standardize(x))
+    return state.targets.scale * jnp.sqrt((at.share * state.noise).sum(-1)) * jnp.sqrt(1 + at.leverage)
+
+
+def _coverage(state: State, x: Array) -> Array:
+    nearest = respond(state, state.inputs.standardize(x)).distance.min()
+    return jnp.where(nearest < units.FARTHEST, units.activations(nearest), 0)
+
+
+_jacobian = jax.jacrev(_mean, 1)
+
+
+def _query(at: Callable[[State, Array], Array], state: State, x: ArrayLike) -> Array:
+    x, inputs = jnp.asarray(x, state.centers.dtype), len(state.centers)
+    if x.shape[-1:] != (inputs,):
+        raise UsageError(f"x must have {inputs} inputs on its last axis; got shape {x.shape}")
+    if x.ndim == 1 and isinstance(x, jax.core.Tracer):
+        return at(state, x)
+    result = _each_row(jax.tree_util.Partial(at), state, x.reshape(math.prod(x.shape[:-1]), inputs))
+    return result.reshape(x.shape[:-1] + result.shape[1:])
+
+
+@stream
+def _each_row(at: Callable[[State, Array], Array], state: State, xs: Array) -> Array:
+    block = None if on_cpu() else max(1, BLOCK_ELEMENTS // state.covariance_root.size)
+    # Without the checkpoint, a gradient would keep every unit's response to every row.
+    return lax.map(jax.checkpoint(lambda x: at(state, x), prevent_cse=False), xs, batch_size=block)

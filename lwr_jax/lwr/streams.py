@@ -1,0 +1,50 @@
+"""Keep a loop over samples fast on a CPU when the caller wraps it in `jit` or `vmap`."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+from jax.interpreters.partial_eval import dce_jaxpr
+
+from lwr_jax.compiling import fast_jit, on_cpu, one_kernel
+
+R = TypeVar("R")
+
+# With a caller's compiler options, XLA gives sums over this many elements to a library, which one kernel
+# cannot call.
+LIBRARY_ELEMENTS = 4096
+
+
+def stream(function: Callable[..., R]) -> Callable[..., R]:
+    """`fast_jit` for `function(anything, state, *arrays)`, a loop of small steps on an LWR state.
+
+    On a CPU, `vmap` runs the streams one after another, each within the cache, and a small model stays one
+    kernel under the caller's `jit`. Derivatives come from the plain function.
+    """
+    direct = fast_jit(function)
+
+    @jax.custom_jvp
+    @jax.custom_batching.sequential_vmap
+    def transformed(*arguments: Any) -> R:
+        small = all(leaf.size < LIBRARY_ELEMENTS for leaf in jax.tree.leaves(arguments[1]))
+        return _as_one_kernel(function, arguments) if small else function(*arguments)
+
+    transformed.defjvp(functools.partial(jax.jvp, function))
+    staged = jax.jit(transformed)
+
+    @functools.wraps(function)
+    def dispatch(*arguments: Any) -> R:
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
+        return (staged if traced and on_cpu() else direct)(*arguments)
+
+    return dispatch
+
+
+def _as_one_kernel(function: Callable[..., R], arguments: tuple[Any, ...]) -> R:
+    """XLA aborts on a kernel with an unused parameter, and `custom_vmap` hides those from JAX's pruning."""
+    traced, shape = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    jaxpr, used = dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals))
+    kernel = one_kernel(functools.partial(jax.core.eval_jaxpr, jaxpr, traced.consts))
+    return jax.tree.structure(shape).unflatten(kernel(*itertools.compress(jax.tree.leaves(arguments), used)))
