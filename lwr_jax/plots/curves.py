@@ -9,7 +9,7 @@ from scipy import special
 
 from lwr_jax.plots.style import line_style
 
-MOST_POINTS = 250
+MOST_POINTS = 125
 
 
 def plain(text: str) -> str:
