@@ -1,6 +1,11 @@
 """Agents behind one protocol."""
 
 from lwr_jax.agents.base import Agent
+from lwr_jax.agents.coordinates import Coordinates, SarsaInCoordinates
+from lwr_jax.agents.kfm_corrected import CorrectedKfm
+from lwr_jax.agents.kfm_paper import PaperKfm
+from lwr_jax.agents.planning import Planner, PlanningActorCritic
 from lwr_jax.agents.sarsa import Sarsa
 
-__all__ = ["Agent", "Sarsa"]
+__all__ = ["Agent", "CorrectedKfm", "PaperKfm", "Sarsa"]
+__all__ += ["Coordinates", "Planner", "PlanningActorCritic", "SarsaInCoordinates"]

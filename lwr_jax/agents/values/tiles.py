@@ -6,14 +6,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax.agents.values.base import Lesson, ValueFunction
-from lwr_jax.agents.values.traces import true_online
+from lwr_jax.agents.values.traces import SparseTrace
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
 
 
 class TilesState(NamedTuple):
     weights: Array  # [output, entry]
-    trace: Array | None  # [output, entry]
+    trace: SparseTrace | None
     low: Array  # [observation]
     high: Array  # [observation]
 
@@ -26,6 +26,7 @@ class Tiles(ValueFunction):
     entries: int = setting(4096, "most weights an output; more tiles than this are hashed", low=1, high=2**24)
     traces: bool = setting(True, "true online TD(λ); if false, one-step TD, which touches few weights")
     trace_decay: float = setting(0.9, "λ", low=0, high=1)
+    horizon: int = setting(128, "steps after which a trace is dropped", low=1, high=2**16)
 
     def _needed(self, inputs: int) -> int:
         return self.tilings * (self.tiles + 1) ** inputs
@@ -34,7 +35,8 @@ class Tiles(ValueFunction):
         low, high = (jnp.array(bound, float) for bound in observations)
         shape = (outputs, min(self._needed(len(low)), self.entries))
         weights = jnp.full(shape, self.initial_value / self.tilings, low.dtype)
-        return TilesState(weights, jnp.zeros_like(weights) if self.traces else None, low, high)
+        trace = SparseTrace.empty(self.tilings, self.horizon) if self.traces else None
+        return TilesState(weights, trace, low, high)
 
     def encode(self, state: TilesState, observation: Array) -> Array:
         """The entry of each tiling, [tiling]."""
@@ -49,19 +51,19 @@ class Tiles(ValueFunction):
         return (_mix(entry) % self.entries if hashed else entry).astype(jnp.int32)
 
     def values(self, state: TilesState, code: Array) -> Array:
-        return state.weights[:, code].sum(-1)
+        settled = state.weights[:, code].sum(-1)
+        return settled if state.trace is None else settled + state.trace.owed_to(code, len(settled))
 
     def learn(self, state: TilesState, lesson: Lesson) -> TilesState:
-        alpha = self.alpha / self.tilings
+        alpha, settled = self.alpha / self.tilings, state.weights[lesson.output, lesson.code].sum()
         if state.trace is None:
-            step = alpha * (lesson.target - state.weights[lesson.output, lesson.code].sum())
-            return state._replace(weights=_add(state.weights, lesson, step))
-        gradient = _add(jnp.zeros_like(state.weights), lesson, 1.0)
-        weights, trace = true_online(state.weights, state.trace, gradient, lesson, alpha, self.trace_decay)
-        return state._replace(weights=weights, trace=trace)
+            step = alpha * (lesson.target - settled)
+            return state._replace(weights=_add(state.weights, lesson.output, lesson.code, step))
+        trace, oldest = state.trace.learn(lesson, settled, alpha, self.trace_decay)
+        return state._replace(weights=_add(state.weights, *oldest), trace=trace)
 
     def clear(self, state: TilesState) -> TilesState:
-        return state if state.trace is None else state._replace(trace=jnp.zeros_like(state.trace))
+        return state if state.trace is None else state._replace(trace=state.trace.cleared())
 
 
 def _mix(entry: Array) -> Array:
@@ -69,8 +71,8 @@ def _mix(entry: Array) -> Array:
     return entry ^ (entry >> 15)
 
 
-def _add(weights: Array, lesson: Lesson, amount: Array | float) -> Array:
+def _add(weights: Array, output: Array, code: Array, amount: Array) -> Array:
     # One index at a time: a many-index scatter cannot be part of a single CPU kernel.
-    for entry in lesson.code:
-        weights = weights.at[lesson.output, entry].add(amount)
+    for entry in code:
+        weights = weights.at[output, entry].add(amount)
     return weights

@@ -1,8 +1,12 @@
 """True online TD(λ) (van Seijen and Sutton 2014), for any value that is linear in its weights."""
 
-from jax import Array
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
 
 from lwr_jax.agents.values.base import Lesson
+from lwr_jax.loops import with_row
 
 
 def true_online(
@@ -13,3 +17,55 @@ def true_online(
     trace = trace + (1 - alpha * (trace * gradient).sum()) * gradient
     drift = (weights * gradient).sum() - lesson.expected
     return weights + alpha * ((lesson.target - lesson.expected) * trace - drift * gradient), trace
+
+
+class SparseTrace(NamedTuple):
+    """`true_online` for features that are 0 or 1, at a cost that does not grow with the number of weights.
+
+    The trace is a sum over the last steps' features, so only their factors are kept. What each step is owed
+    builds up here, and reaches the weights when the step leaves the ring.
+    """
+
+    codes: Array  # [active feature, slot]
+    outputs: Array  # [slot]
+    eligibility: Array  # [slot]
+    owed: Array  # [slot] to each of the step's weights
+    oldest: Array  # [] the slot to use next
+
+    @staticmethod
+    def empty(active: int, slots: int) -> "SparseTrace":
+        codes = jnp.zeros((active, slots), jnp.int32)
+        return SparseTrace(codes, codes[0], jnp.zeros(slots), jnp.zeros(slots), jnp.int32(0))
+
+    def owed_to(self, code: Array, outputs: int) -> Array:
+        """What the weights still lack of each output's value at `code`."""
+        own = self.outputs == jnp.arange(outputs)[:, None]
+        return jnp.where(own, self.owed * self._overlap(code), 0).sum(-1)
+
+    def learn(
+        self, lesson: Lesson, settled: Array, alpha: float, trace_decay: float
+    ) -> tuple["SparseTrace", tuple[Array, Array, Array]]:
+        """The new trace, and the output, code and amount now due to the weights, whose value is `settled`."""
+        overlap = jnp.where(self.outputs == lesson.output, self._overlap(lesson.code), 0)
+        newest = jnp.arange(len(self.owed)) == self.oldest
+        eligibility = jnp.where(newest, 0, lesson.discount * trace_decay * self.eligibility)
+        eligibility = jnp.where(newest, 1 - alpha * (eligibility * overlap).sum(), eligibility)
+        drift = settled + (self.owed * overlap).sum() - lesson.expected
+        owed = jnp.where(newest, -alpha * drift, self.owed)
+        trace = SparseTrace(
+            codes=lax.dynamic_update_index_in_dim(self.codes, lesson.code, self.oldest, 1),
+            outputs=with_row(self.outputs, self.oldest, jnp.asarray(lesson.output, jnp.int32)),
+            eligibility=eligibility,
+            owed=owed + alpha * (lesson.target - lesson.expected) * eligibility,
+            oldest=(self.oldest + 1) % len(self.owed),
+        )
+        return trace, (self.outputs[self.oldest], self.codes[:, self.oldest], self.owed[self.oldest])
+
+    def cleared(self) -> "SparseTrace":
+        return self._replace(eligibility=jnp.zeros_like(self.eligibility))
+
+    def _overlap(self, code: Array) -> Array:
+        """The dot product of each slot's features with those of `code`."""
+        return jnp.asarray(
+            sum((row == entry).astype(self.owed.dtype) for row, entry in zip(self.codes, code, strict=True))
+        )

@@ -1,5 +1,75 @@
 """The control tasks and their agents."""
 
+from lwr_jax.agents.base import Agent
+from lwr_jax.agents.coordinates import Coordinates, SarsaInCoordinates
+from lwr_jax.agents.planning import GridRegression, Planner, PlanningActorCritic, ValueIteration, WorldModel
+from lwr_jax.agents.sarsa import Sarsa
+from lwr_jax.agents.selector import Selector
+from lwr_jax.agents.values import BlendedModels, Tiles
+from lwr_jax.config import setting
+from lwr_jax.envs.acrobot import Acrobot
+from lwr_jax.envs.cartpole import CartPole
+from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
+from lwr_jax.envs.pendulum import Pendulum
 from lwr_jax.sweeps.presets.base import Preset
 
-PRESETS: dict[str, Preset] = {}
+POLE_PLANNER = Planner(
+    nodes=11**4,
+    model=WorldModel(dynamics=GridRegression(units=3**4, initial_covariance=100.0), saturation=1.0),
+    critic=ValueIteration(backups=15, curiosity=0.0),
+)
+POLE_SARSA = Sarsa(
+    values=BlendedModels(
+        alpha=0.3, initial_value=100.0, units=4**4, width=0.5, slope_scale=0.7, trace_decay=0.8
+    ),
+    gamma=0.99,
+    epsilon=0.02,
+)
+POLE_TILES = Sarsa(
+    values=Tiles(alpha=0.3, initial_value=100.0, tiles=4, entries=2**17), gamma=0.99, epsilon=0.02
+)
+
+# The joints reach the goal long before they reach their speed limits.
+JOINTS = Coordinates(angles=2, reach=(1.0, 1.0, 0.44, 0.39))
+ACROBOT_PLANNER = Planner(
+    nodes=15**4,
+    slowing=0.5,
+    coordinates=JOINTS,
+    model=WorldModel(dynamics=GridRegression(units=5**4, width=0.4, initial_covariance=30.0), blur=0.4),
+    critic=ValueIteration(backups=20, hold=1),
+)
+ACROBOT_SARSA = SarsaInCoordinates(
+    values=BlendedModels(alpha=0.4, units=4**4, width=0.35, slope_scale=0.7), epsilon=0.0, coordinates=JOINTS
+)
+ACROBOT_TILES = SarsaInCoordinates(
+    values=Tiles(alpha=0.3, tiles=4, entries=2**17), epsilon=0.0, coordinates=JOINTS
+)
+
+PENDULUM_AGENT = PlanningActorCritic(
+    coordinates=Coordinates(angles=1), critic=ValueIteration(gamma=0.98, backups=40, hold=1, curiosity=0.0)
+)
+THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999, hold=4, unseen_value=100.0))
+
+
+class CartPoleLwr(Selector):
+    """Plans on local linear models learnt from experience, or runs plain Sarsa(λ) on local models."""
+
+    method: Agent = setting(
+        POLE_PLANNER, "how to learn", choices={"planning": POLE_PLANNER, "sarsa": POLE_SARSA}
+    )
+
+
+class AcrobotLwr(Selector):
+    """Plans on local linear models learnt from experience, or runs plain Sarsa(λ) on local models."""
+
+    method: Agent = setting(
+        ACROBOT_PLANNER, "how to learn", choices={"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA}
+    )
+
+
+PRESETS = {
+    "cartpole": Preset(CartPole(), {"lwr": CartPoleLwr(), "tiles": POLE_TILES}, 200, 20),
+    "acrobot": Preset(Acrobot(), {"lwr": AcrobotLwr(), "tiles": ACROBOT_TILES}, 200, 50),
+    "pendulum": Preset(Pendulum(), {"lwr-actor-critic": PENDULUM_AGENT}, 50, 100),
+    "mountain-car-continuous": Preset(MountainCarContinuous(), {"lwr-actor-critic": THROTTLE_AGENT}, 50, 20),
+}

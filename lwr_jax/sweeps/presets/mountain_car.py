@@ -1,15 +1,27 @@
 """Mountain Car and its agents."""
 
 from lwr_jax.agents.base import Agent
+from lwr_jax.agents.planning import Planner
 from lwr_jax.agents.sarsa import Sarsa
+from lwr_jax.agents.selector import Selector
 from lwr_jax.agents.values import BlendedModels, PaperModels, Table, Tiles
+from lwr_jax.config import setting
 from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.presets.base import Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
+PLANNER = Planner()
+SARSA = Sarsa(values=BlendedModels(alpha=0.3, units=121), epsilon=0.0)
+
+
+class MountainCarLwr(Selector):
+    """Plans on local linear models learnt from experience, or runs plain Sarsa(λ) on local models."""
+
+    method: Agent = setting(PLANNER, "how to learn", choices={"planning": PLANNER, "sarsa": SARSA})
+
 
 AGENTS: dict[str, Agent] = {
-    "lwr": Sarsa(values=BlendedModels(alpha=0.3, units=121), epsilon=0.0),
+    "lwr": MountainCarLwr(),
     "lwr-paper": Sarsa(values=PAPER_MODELS),
     "lwr-paper-fixed": Sarsa(values=PAPER_MODELS.replace(adapt=False)),
     "tabular": Sarsa(values=Table(alpha=0.1, bins=30)),
