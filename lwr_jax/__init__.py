@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lwr_jax.sweeps.run import Run, load
     from lwr_jax.sweeps.sweep import sweep
 
+__version__ = "0.1.0"
 __all__ = ["Run", "RunFolderError", "UsageError", "load", "report", "sweep"]
 
 # Imported on first use, so that `lwr-jax --help` and `lwr_jax.reference` do not load JAX.

@@ -46,15 +46,26 @@ def fits_one_kernel(jaxpr: core.Jaxpr) -> bool:
 
 def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
     """Mark `function` to be emitted as one CPU kernel if it can be. Valid only under `CPU_OPTIONS`."""
-    call = jax.jit(function)
+
+    @jax.jit
+    def call(*arguments: Any) -> tuple[R, Any]:
+        # XLA aborts on a kernel with a parameter that its optimiser finds unused, so each is read once more.
+        witness = sum(_first_element(leaf) for leaf in jax.tree.leaves(arguments) if leaf.size)
+        return function(*arguments), witness
 
     def marked(*arguments: Any) -> R:
-        result = call(*arguments)
-        if not fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr):
-            return result
-        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+        outputs = call(*arguments)
+        if fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr):
+            outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+        return lax.optimization_barrier(outputs)[0]
 
     return marked
+
+
+def _first_element(leaf: jax.Array) -> jax.Array:
+    if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        leaf = jax.random.key_data(leaf)
+    return lax.stop_gradient(leaf[(0,) * leaf.ndim]).astype("float32")
 
 
 def on_cpu() -> bool:

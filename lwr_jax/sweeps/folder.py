@@ -15,6 +15,7 @@ import filelock
 import jax
 import numpy as np
 
+from lwr_jax import __version__
 from lwr_jax.errors import RunFolderError
 from lwr_jax.sweeps.arrays import Arrays
 from lwr_jax.sweeps.request import Request
@@ -24,9 +25,9 @@ MANIFEST, LOCK, ARRAYS, TEMPORARY = "run.json", ".lock", "seeds", ".tmp"
 
 
 def describe_machine() -> dict[str, Any]:
-    versions = {name: importlib.metadata.version(name) for name in ("lwr-jax", "jax", "jaxlib", "numpy")}
+    versions = {name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "numpy")}
     return {
-        "versions": versions | {"python": platform.python_version()},
+        "versions": versions | {"lwr-jax": __version__, "python": platform.python_version()},
         "device": jax.local_devices()[0].device_kind,
         "devices": jax.device_count(),
         "processes": jax.process_count(),
