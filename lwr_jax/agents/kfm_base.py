@@ -1,7 +1,7 @@
 """What the two KFM agents share: a critic, and the loop of criticising one choice and making the next."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,14 @@ from lwr_jax.envs import parking, parking_geometry
 from lwr_jax.envs.base import Box, Outcome, Spaces
 from lwr_jax.errors import UsageError
 
-CRITICS: dict[str, ValueFunction] = {
-    "tiles": Tiles(alpha=0.3, initial_value=10.0, tiles=11, entries=2**14, traces=False),
-    "lwr": BlendedModels(alpha=0.3, initial_value=10.0, units=9**3, trace_decay=0.0),
-}
 POSE_BOUNDS = Box((-1.25, -1.0, -1.0), (1.25, 1.0, 1.0))
+
+
+def critic_setting(initial_value: float) -> Any:
+    """The `critic` field of an agent: tiles by default, or locally weighted models."""
+    tiles = Tiles(alpha=0.3, initial_value=initial_value, tiles=11, entries=2**14, traces=False)
+    models = BlendedModels(alpha=0.3, initial_value=initial_value, units=9**3, trace_decay=0.0)
+    return setting(tiles, "the state-value function", choices={"tiles": tiles, "lwr": models})
 
 
 def pose_features(observation: Array) -> Array:
@@ -49,8 +52,10 @@ class KfmState(NamedTuple):
 class KfmActorCritic(Agent):
     """An actor that is a KFM memory, taught by the TD error of a critic (eq. 4 and 5)."""
 
+    pictured: ClassVar[dict[str, int]] = {}  # the components that a picture of the map shows
+
     memory: kfm.Config = setting(kfm.Config(), "the actor's map")
-    critic: ValueFunction = setting(CRITICS["tiles"], "the state-value function", choices=CRITICS)
+    critic: ValueFunction = critic_setting(0.0)
     gamma: float = setting(0.99, "discount γ", low=0, high=1)
     learning: bool = setting(True, "if false, the map stays as it is")
 
@@ -85,14 +90,18 @@ class KfmActorCritic(Agent):
     def begin(self, state: KfmState, observation: Array, noise: Noise) -> tuple[KfmState, Array]:
         code, value = self._appraise(state.critic, observation)
         choice, action = self._choose(state, observation, noise)
-        return state._replace(critic=self.critic.clear(state.critic), code=code, expected=value, choice=choice), action
+        return state._replace(
+            critic=self.critic.clear(state.critic), code=code, expected=value, choice=choice
+        ), action
 
     def step(self, state: KfmState, outcome: Outcome, noise: Noise) -> tuple[KfmState, Array]:
         code, value = self._appraise(state.critic, outcome.observation)
         target = outcome.reward + jnp.where(outcome.terminated, 0, self.gamma * value)
         if self.learning:
             state = self._reinforce(state, target - self.critic.values(state.critic, state.code)[0])
-        critic = self.critic.learn(state.critic, Lesson(state.code, jnp.int32(0), state.expected, target, self.gamma))
+        critic = self.critic.learn(
+            state.critic, Lesson(state.code, jnp.int32(0), state.expected, target, self.gamma)
+        )
         choice, action = self._choose(state, outcome.observation, noise)
         return state._replace(critic=critic, code=code, expected=value, choice=choice), action
 

@@ -1,12 +1,13 @@
 """A KFM actor whose neurons keep their states for good, but go on correcting their actions."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax import kfm
-from lwr_jax.agents.kfm_base import KfmActorCritic, KfmState, Noise, pose_features
+from lwr_jax.agents.kfm_base import KfmActorCritic, KfmState, Noise, critic_setting, pose_features
+from lwr_jax.agents.values import ValueFunction
 from lwr_jax.config import setting
 from lwr_jax.envs.parking import as_taken
 from lwr_jax.errors import UsageError
@@ -15,7 +16,9 @@ from lwr_jax.loops import when
 POSE, ACTIONS = 3, 2
 # Stored actions may pass ±1, so that a blend can still reach full lock or be sure of its motion.
 ACTION_LIMIT = 1.5
-MEMORY = kfm.Config(rows=32, columns=32, similarity="kernel", tolerance=0.25, threshold=0.0, write_radius=0.15)
+MEMORY = kfm.Config(
+    rows=32, columns=32, similarity="kernel", tolerance=0.25, threshold=0.0, write_radius=0.15
+)
 
 
 class Choice(NamedTuple):
@@ -26,13 +29,17 @@ class Choice(NamedTuple):
 
 
 class CorrectedKfm(KfmActorCritic):
-    """Patterns are (pose, motion, turn). A new pose is stored, and the TD error corrects every winner's action.
+    """Patterns are (pose, motion, turn). New poses are stored, and the TD error corrects winners' actions.
 
     The turn is motion × steering, the way the car swings. Unlike the steering it keeps its sign when the car
     changes direction in a manoeuvre, so neighbours can be blended.
     """
 
+    pictured: ClassVar[dict[str, int]] = {"y of the pose": 1, "turn": -1}
+
     memory: kfm.Config = setting(MEMORY, "the actor's map")
+    # Optimism draws the car to poses it has not tried.
+    critic: ValueFunction = critic_setting(10.0)
     correction: float = setting(0.7, "first step size of the winners' actions", low=0)
     final_correction: float = setting(0.3, "share of it that experienced neurons keep", low=0, high=1)
     max_error: float = setting(2.0, "the actor clips the TD error to ± this", positive=True)
@@ -84,7 +91,9 @@ class CorrectedKfm(KfmActorCritic):
 
         held = winners.similarity >= 1 - (self.memory.write_radius / self.memory.tolerance) ** 2
         memory, turned_away = when(~held | ~memory.fixed.any(), store, (memory, state.turned_away))
-        return state._replace(memory=memory, experience=state.experience + winners.shares, turned_away=turned_away)
+        return state._replace(
+            memory=memory, experience=state.experience + winners.shares, turned_away=turned_away
+        )
 
 
 def _between(final: float, novelty: Array) -> Array:

@@ -1,5 +1,7 @@
 """The actor-critic of Ikeya and Osana (section 2, steps 1–7)."""
 
+from typing import ClassVar
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -25,13 +27,15 @@ MEMORY = kfm.Config(
 class PaperKfm(KfmActorCritic):
     """Patterns are (observation, action). The TD error writes each into the map, or pushes the map away."""
 
+    pictured: ClassVar[dict[str, int]] = {"distance to the mouth": 0, "steering": -1}
+
     memory: kfm.Config = setting(MEMORY, "the actor's map")
     distance_scale: float = setting(0.1, "factor on the 16 distances in a pattern", positive=True)
     previous_scale: float = setting(0.2, "factor on the previous motion and steering", low=0)
     action_scale: float = setting(0.3, "factor on the action", positive=True)
     steering_noise: float = setting(1.0, "first standard deviation of the steering's noise", low=0)
     flip: float = setting(0.05, "first chance of reversing the motion", low=0, high=1)
-    final_exploration: float = setting(0.3, "share of both that is left in the end", low=0, high=1)
+    final_exploration: float = setting(0.15, "share of both that is left in the end", low=0, high=1)
     exploration_episodes: float = setting(4000.0, "episodes over which they fall, linearly", positive=True)
 
     def greedy(self, state: KfmState, observation: Array) -> Array:

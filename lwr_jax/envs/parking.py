@@ -13,7 +13,8 @@ from lwr_jax.errors import UsageError
 
 DISTANCES, FARTHEST = 16, 34.0
 SPACES = Spaces(
-    Box((0.0,) * DISTANCES + (-1.0, -1.0), (FARTHEST,) * DISTANCES + (1.0, 1.0)), Box((-1.0, -1.0), (1.0, 1.0))
+    Box((0.0,) * DISTANCES + (-1.0, -1.0), (FARTHEST,) * DISTANCES + (1.0, 1.0)),
+    Box((-1.0, -1.0), (1.0, 1.0)),
 )
 PARKED_Y, STEP_COST = 3.75, 0.05
 GARAGE_RANGE = geometry.LOT_HALF_WIDTH - geometry.GARAGE_HALF_WIDTH
@@ -63,7 +64,9 @@ class Parking(Environment):
         collided, parked = geometry.inspect(pose, self.garage_x)
         ending = jnp.where(collided, -self.collision_cost, parked.astype(pose.dtype))
         reward = self._potential(state.pose) - self._potential(pose) - STEP_COST + ending
-        outcome = Outcome(self._observe(pose, taken), reward, collided | parked, self.out_of_time(steps), parked)
+        outcome = Outcome(
+            self._observe(pose, taken), reward, collided | parked, self.out_of_time(steps), parked
+        )
         return ParkingState(pose, steps), outcome
 
     def _observe(self, pose: Array, taken: Array) -> Array:

@@ -4,7 +4,6 @@ import math
 
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 LOT_HALF_WIDTH, LOT_DEPTH = 12.0, 16.0
 GARAGE_HALF_WIDTH, GARAGE_DEPTH = 1.5, 5.0
@@ -21,7 +20,7 @@ def car_corners(pose: Array) -> tuple[Array, Array]:
     return pose[0] + ahead * cos - left * sin, pose[1] + ahead * sin + left * cos
 
 
-def garage_corners(garage_x: ArrayLike) -> tuple[Array, Array]:
+def garage_corners(garage_x: float) -> tuple[Array, Array]:
     """x and y [corner]: mouth right, mouth left, back left, back right."""
     x = garage_x + GARAGE_HALF_WIDTH * jnp.array([1.0, -1.0, -1.0, 1.0])
     return x, GARAGE_DEPTH * jnp.array([0.0, 0.0, 1.0, 1.0])

@@ -62,6 +62,9 @@ def init(key: Array, config: Config, components: int) -> State:
 
 def fix(config: Config, state: State, neuron: ArrayLike) -> State:
     """Step 6(e): freeze a neuron's weights, which semi-fixes those around it."""
+    _check_size(config, state)
+    if not isinstance(neuron, jax.core.Tracer):
+        neuron = settings.Allowed(0, len(state.plasticity) - 1).convert("neuron", int, neuron)
     down, across = map_offsets(config, neuron, state.weights.dtype)
     around = _plasticity(config, down[:, None] ** 2 + across**2)
     return state._replace(plasticity=jnp.minimum(state.plasticity, around))
@@ -74,6 +77,7 @@ def semi_fix(config: Config, state: State, fixed: ArrayLike) -> State:
         row = jnp.arange(len(squared), dtype=squared.dtype)[:, None]
         return lax.map(lambda own: (squared + (row - own) ** 2).min(0), row[:, 0])
 
+    _check_size(config, state)
     # A squared distance is a sum over the two axes, so the nearest is found one axis at a time.
     squared = jnp.where(fixed, 0, jnp.inf).astype(state.weights.dtype).reshape(config.rows, config.columns)
     return state._replace(plasticity=_plasticity(config, spread_down(spread_down(squared).T).T))
@@ -92,8 +96,17 @@ def map_offsets(config: Config, neuron: ArrayLike, dtype: jnp.dtype) -> tuple[Ar
     return down.astype(dtype), across.astype(dtype)
 
 
-def as_pattern(state: State, values: ArrayLike, name: str, dtype: type | None = None) -> Array:
+def _check_size(config: Config, state: State) -> None:
+    if state.plasticity.shape != (config.rows * config.columns,):
+        size = f"{config.rows}×{config.columns}"
+        raise UsageError(f"the config's map is {size}, but the state has {state.plasticity.size} neurons")
+
+
+def as_pattern(
+    config: Config, state: State, values: ArrayLike, name: str, dtype: type | None = None
+) -> Array:
     """`values` as an array [component] that suits the map."""
+    _check_size(config, state)
     pattern = jnp.asarray(values, dtype or state.weights.dtype)
     if pattern.shape != state.weights.shape[:1]:
         raise UsageError(f"{name} must have the map's {len(state.weights)} components; got {pattern.shape}")

@@ -26,8 +26,8 @@ class Recall(NamedTuple):
 
 def compete(config: Config, state: State, query: ArrayLike, known: ArrayLike | None = None) -> Winners:
     """Eq. 1 and 2, and step 2(b). Components where the mask `known` is false play no part."""
-    query = as_pattern(state, query, "query")
-    known = as_pattern(state, jnp.ones(len(query)) if known is None else known, "known", bool)
+    query = as_pattern(config, state, query, "query")
+    known = as_pattern(config, state, jnp.ones(len(query)) if known is None else known, "known", bool)
     if config.similarity == "share":
         tolerance = jnp.where(known, config.tolerance, -1).astype(query.dtype)
         scale = jnp.maximum(known.sum(dtype=query.dtype), 1)

@@ -22,7 +22,7 @@ def squared_distances(weights: Array, pattern: Array) -> Array:
 
 
 def least(values: Array) -> Array:
-    """The minimum of values that are not negative. Their bits sort as they do, and integer minima vectorise."""
+    """The minimum of values ≥ 0. Their bits sort as they do, and integer minima vectorise."""
     bits = lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
     return lax.bitcast_convert_type(bits.min(), values.dtype)
 

@@ -26,7 +26,7 @@ def store(config: Config, state: State, pattern: ArrayLike) -> tuple[State, Info
     The winner takes the pattern exactly. Its neighbours take one step of eq. 6, with δα = 1 and σ = σi, so
     that similar patterns come to lie side by side.
     """
-    pattern = as_pattern(state, pattern, "pattern")
+    pattern = as_pattern(config, state, pattern, "pattern")
     distance = squared_distances(state.weights, pattern)
     finite = jnp.isfinite(least(distance))
     held = (state.fixed & (distance <= config.write_radius**2)).any()

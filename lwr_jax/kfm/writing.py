@@ -31,9 +31,9 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     """Step 6: move the map toward `pattern` [component], or away from it if `strength` (δ) is negative.
 
     If δ > 0 and the winner comes within θl in T passes, it is fixed. Eq. 6 moves each neuron along the line
-    to the pattern, so the passes track only the share of X − Wᵢ that remains, and the weights are written once.
+    to the pattern, so the passes track only the share of X − Wᵢ that remains, and W is written once.
     """
-    pattern = as_pattern(state, pattern, "pattern")
+    pattern = as_pattern(config, state, pattern, "pattern")
     strength = jnp.asarray(strength, pattern.dtype)
     initial = squared_distances(state.weights, pattern)
     plasticity = state.plasticity.reshape(config.rows, config.columns)
@@ -76,7 +76,9 @@ def _fix_if(condition: Array, config: Config, state: State, neuron: Array) -> St
     def fix_pending(_: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
         return fix(config, *carry), jnp.int32(-1)
 
-    return bounded_while(lambda carry: carry[1] >= 0, fix_pending, (state, jnp.where(condition, neuron, -1)), 1)[0]
+    return bounded_while(
+        lambda carry: carry[1] >= 0, fix_pending, (state, jnp.where(condition, neuron, -1)), 1
+    )[0]
 
 
 def forget(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike = 1.0) -> tuple[State, Info]:
@@ -84,7 +86,7 @@ def forget(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike
 
     The paper's rule alone, which never touches a fixed neuron, is `write` with a negative strength.
     """
-    pattern = as_pattern(state, pattern, "pattern")
+    pattern = as_pattern(config, state, pattern, "pattern")
     holding = (squared_distances(state.weights, pattern) <= config.write_radius**2) & jnp.isfinite(strength)
     state = semi_fix(config, state, state.fixed & ~holding)
     state = state._replace(weights=jnp.where(holding, 0, state.weights))

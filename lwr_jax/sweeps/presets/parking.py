@@ -8,7 +8,9 @@ from lwr_jax.sweeps.presets.base import Preset
 
 AGENTS: dict[str, Agent] = {"kfm": CorrectedKfm(), "kfm-paper": PaperKfm()}
 
-FIXED = Parking(start_x=4.0, start_y=-7.0, start_heading=-60.0, spread_x=0.0, spread_y=0.0, spread_heading=0.0)
+FIXED = Parking(
+    start_x=4.0, start_y=-7.0, start_heading=-60.0, spread_x=0.0, spread_y=0.0, spread_heading=0.0
+)
 ANY_HEADING = Parking(
     max_steps=120,
     start_y=-7.5,
@@ -20,7 +22,7 @@ ANY_HEADING = Parking(
 )
 
 PRESETS = {
-    "parking-fixed": Preset(FIXED, AGENTS, episodes=2000, evaluation_episodes=1),
+    "parking-fixed": Preset(FIXED, AGENTS, episodes=4000, evaluation_episodes=1),
     "parking": Preset(Parking(), AGENTS, episodes=4000, evaluation_episodes=300),
     "parking-any-heading": Preset(ANY_HEADING, AGENTS, episodes=8000, evaluation_episodes=300),
 }
