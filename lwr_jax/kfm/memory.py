@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -65,8 +66,7 @@ def fix(config: Config, state: State, neuron: ArrayLike) -> State:
     _check_size(config, state)
     if not isinstance(neuron, jax.core.Tracer):
         neuron = settings.Allowed(0, len(state.plasticity) - 1).convert("neuron", int, neuron)
-    down, across = map_offsets(config, neuron, state.weights.dtype)
-    around = _plasticity(config, down[:, None] ** 2 + across**2)
+    around = _plasticity(config, squared_map_distances(config, neuron, state.weights.dtype))
     return state._replace(plasticity=jnp.minimum(state.plasticity, around))
 
 
@@ -80,20 +80,22 @@ def semi_fix(config: Config, state: State, fixed: ArrayLike) -> State:
     _check_size(config, state)
     # A squared distance is a sum over the two axes, so the nearest is found one axis at a time.
     squared = jnp.where(fixed, 0, jnp.inf).astype(state.weights.dtype).reshape(config.rows, config.columns)
-    return state._replace(plasticity=_plasticity(config, spread_down(spread_down(squared).T).T))
+    return state._replace(plasticity=_plasticity(config, spread_down(spread_down(squared).T).T.ravel()))
 
 
 def _plasticity(config: Config, squared_map_distance: Array) -> Array:
-    """Eq. 10: H = tanh(d / ε), from [row, column] to [neuron]."""
-    return jnp.tanh(jnp.sqrt(squared_map_distance) / config.semi_fixing).ravel()
+    """Eq. 10: H = tanh(d / ε)."""
+    return jnp.tanh(jnp.sqrt(squared_map_distance) / config.semi_fixing)
 
 
-def map_offsets(config: Config, neuron: ArrayLike, dtype: jnp.dtype) -> tuple[Array, Array]:
-    """How far each row [row] and each column [column] is from a neuron's."""
+def squared_map_distances(config: Config, neuron: ArrayLike, dtype: jnp.dtype) -> Array:
+    """‖r − i‖² on the map from one neuron to each, as [neuron].
+
+    It stays flat: XLA turns a reshape from [row, column] into a gather if `columns` is a power of two.
+    """
+    rows, columns = np.indices((config.rows, config.columns), dtype).reshape(2, -1)
     row, column = jnp.divmod(jnp.asarray(neuron, jnp.int32), config.columns)
-    down = jnp.arange(config.rows, dtype=jnp.int32) - row
-    across = jnp.arange(config.columns, dtype=jnp.int32) - column
-    return down.astype(dtype), across.astype(dtype)
+    return (rows - row.astype(dtype)) ** 2 + (columns - column.astype(dtype)) ** 2
 
 
 def _check_size(config: Config, state: State) -> None:

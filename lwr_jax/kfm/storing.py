@@ -34,7 +34,7 @@ def store(config: Config, state: State, pattern: ArrayLike) -> tuple[State, Info
     new, full = finite & ~held, state.full
 
     def imprint(state: State) -> State:
-        pull = state.plasticity * neighborhood(config, winner, config.initial_width, pattern.dtype).ravel()
+        pull = state.plasticity * neighborhood(config, winner, config.initial_width, pattern.dtype)
         weights = state.weights + pull * (pattern[:, None] - state.weights)
         return fix(config, state._replace(weights=weights.at[:, winner].set(pattern)), winner)
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from lwr_jax.kfm.memory import Config, State, as_pattern, fix, map_offsets, semi_fix
+from lwr_jax.kfm.memory import Config, State, as_pattern, fix, semi_fix, squared_map_distances
 from lwr_jax.kfm.search import least, nearest, squared_distances
 from lwr_jax.loops import bounded_while
 
@@ -22,9 +22,8 @@ class Info(NamedTuple):
 
 
 def neighborhood(config: Config, winner: Array, width: ArrayLike, dtype: jnp.dtype) -> Array:
-    """Eq. 7: h, as [row, column]. It is a product of a factor for the row and one for the column."""
-    down, across = (jnp.exp(-0.5 * (offset / width) ** 2) for offset in map_offsets(config, winner, dtype))
-    return down[:, None] * across
+    """Eq. 7: h, as [neuron]."""
+    return jnp.exp(squared_map_distances(config, winner, dtype) * (-0.5 / width**2))
 
 
 def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike = 1.0) -> tuple[State, Info]:
@@ -36,11 +35,10 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     pattern = as_pattern(config, state, pattern, "pattern")
     strength = jnp.asarray(strength, pattern.dtype)
     initial = squared_distances(state.weights, pattern)
-    plasticity = state.plasticity.reshape(config.rows, config.columns)
     finite = jnp.isfinite(least(initial)) & jnp.isfinite(strength)
 
     def distances(remaining: Array) -> Array:
-        return remaining.ravel() ** 2 * initial
+        return remaining**2 * initial
 
     def too_far(remaining: Array) -> Array:
         return finite & (least(distances(remaining)) > config.write_radius**2)
@@ -50,9 +48,9 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
         rate = config.write_rate * (1 - elapsed)
         width = config.initial_width * (config.final_width / config.initial_width) ** elapsed
         near = neighborhood(config, nearest(distances(remaining)), width, pattern.dtype)
-        return jnp.clip(remaining * (1 - strength * rate * plasticity * near), -FARTHEST, FARTHEST)
+        return jnp.clip(remaining * (1 - strength * rate * state.plasticity * near), -FARTHEST, FARTHEST)
 
-    remaining = bounded_while(too_far, one_pass, jnp.ones_like(plasticity), config.passes).ravel()
+    remaining = bounded_while(too_far, one_pass, jnp.ones_like(initial), config.passes)
     winner = nearest(distances(remaining))
     wanted = finite & (strength > 0)
     stored = wanted & ~too_far(remaining)
