@@ -11,6 +11,7 @@ from lwr_jax.config import Allowed
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import UsageError
 from lwr_jax.sweeps.presets import PRESETS, Preset
+from lwr_jax.sweeps.presets.control import CONTINUOUS_AGENTS, DISCRETE_AGENTS
 from lwr_jax.sweeps.request import Request, encode
 from lwr_jax.sweeps.settings import Setup, find, grid, unknown
 
@@ -31,8 +32,7 @@ def preset_of(task: str | Environment) -> Preset:
         alike.sort(key=lambda preset: preset.task != task)
         if alike:
             return alike[0]._replace(task=task)
-        discrete = isinstance(task.spaces.actions, int)
-        agents = PRESETS["cartpole" if discrete else "pendulum"].agents
+        agents = DISCRETE_AGENTS if isinstance(task.spaces.actions, int) else CONTINUOUS_AGENTS
         return Preset(task, agents, DEFAULT_EPISODES, DEFAULT_EVALUATION_EPISODES)
     if not isinstance(task, str):
         raise UsageError(f"task must be a name or an instance of lwr_jax.envs.Environment; got {task!r}")

@@ -5,7 +5,7 @@ import difflib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -16,6 +16,7 @@ from lwr_jax.envs.base import Environment
 from lwr_jax.errors import UsageError
 
 MAX_SETTINGS = 100_000
+C = TypeVar("C", bound=Config)
 
 
 class Setup(Config):
@@ -78,7 +79,7 @@ def _matches(places: list[Place], parts: tuple[str, ...]) -> list[Place]:
     ]
 
 
-def named_places(setup: Setup) -> dict[str, Place]:
+def named_places(setup: Config) -> dict[str, Place]:
     """Every setting, under the shortest name that finds it."""
     places = list(_walk(setup))
     named = {}
@@ -88,7 +89,7 @@ def named_places(setup: Setup) -> dict[str, Place]:
     return named
 
 
-def find(setup: Setup, name: str) -> Place:
+def find(setup: Config, name: str) -> Place:
     found = _matches(list(_walk(setup)), tuple(str(name).strip().replace("-", "_").split(".")))
     if len(found) == 1:
         return found[0]
@@ -107,7 +108,7 @@ def _replaced(config: Any, path: tuple[str, ...], value: Any) -> Any:
     return config.replace(**{path[0]: inner})
 
 
-def changed(setup: Setup, values: Mapping[str, Any]) -> Setup:
+def changed(setup: C, values: Mapping[str, Any]) -> C:
     """`setup` with the named settings changed and checked."""
     # A setting that selects a nested config goes first, since the others may be that config's.
     selectors = {name for name, place in named_places(setup).items() if isinstance(place.value, Config)}
@@ -121,7 +122,7 @@ def changed(setup: Setup, values: Mapping[str, Any]) -> Setup:
     return setup.validated()
 
 
-def grid(setup: Setup, settings: Mapping[str, Any]) -> list[tuple[Setup, dict[str, Any]]]:
+def grid(setup: C, settings: Mapping[str, Any]) -> list[tuple[C, dict[str, Any]]]:
     """Each combination of the settings, the last varying fastest, with the values as they would be typed."""
     if not isinstance(settings, Mapping):
         raise UsageError(f"settings must be a dict of names and values; got {settings!r}")
