@@ -1,8 +1,22 @@
 """Locally weighted regression as pure functions. Callers add `jit`, `vmap` and `grad`."""
 
+from lwr_jax.lwr.adaptive import Adaptive, empty
 from lwr_jax.lwr.online import fit, update
 from lwr_jax.lwr.paper import Config, init
 from lwr_jax.lwr.prediction import coverage, deviation, jacobian, predict
 from lwr_jax.lwr.state import Info, State
 
-__all__ = ["Config", "Info", "State", "coverage", "deviation", "fit", "init", "jacobian", "predict", "update"]
+__all__ = [
+    "Adaptive",
+    "Config",
+    "Info",
+    "State",
+    "coverage",
+    "deviation",
+    "empty",
+    "fit",
+    "init",
+    "jacobian",
+    "predict",
+    "update",
+]

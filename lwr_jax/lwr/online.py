@@ -1,15 +1,17 @@
 """Learning one sample at a time, by whichever learner the config belongs to."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from lwr_jax.errors import UsageError
-from lwr_jax.lwr import paper
+from lwr_jax.lwr import adaptive, paper
 from lwr_jax.lwr.state import Info, State
 from lwr_jax.lwr.streams import stream
 
-Learner = paper.Config
+Learner = paper.Config | adaptive.Adaptive
 
 
 def update(
@@ -19,7 +21,10 @@ def update(
     x, y, weight = checked_samples(state, x, y, weight, ())
     valid = jnp.isfinite(x).all() & jnp.isfinite(y).all() & jnp.isfinite(weight) & (weight >= 0)
     x, y = jnp.where(jnp.isfinite(x), x, state.inputs.shift), jnp.where(valid, y, state.targets.shift)
-    state, prediction, full = paper.learn(config, state, x, y, jnp.where(valid, weight, 0))
+    learn: Callable[..., tuple[State, Array, Array]] = (
+        paper.learn if isinstance(config, paper.Config) else adaptive.learn
+    )
+    state, prediction, full = learn(config, state, x, y, jnp.where(valid, weight, 0))
     return state, Info(prediction, ~valid, ~jnp.isfinite(prediction).all(), full)
 
 

@@ -30,7 +30,7 @@ def deviation(state: State, x: ArrayLike) -> Array:
 
 
 def coverage(state: State, x: ArrayLike) -> Array:
-    """The greatest activation w at `x` [..., input]: 1 at a centre, 0 far from every unit."""
+    """The greatest w at `x` [..., input], to the power 1 / inputs: 1 at a centre, 0 far from every unit."""
     return _query(_coverage, state, x)
 
 
@@ -49,7 +49,7 @@ def _deviation(state: State, x: Array) -> Array:
 
 
 def _coverage(state: State, x: Array) -> Array:
-    nearest = respond(state, state.inputs.standardize(x)).distance.min()
+    nearest = respond(state, state.inputs.standardize(x)).distance.min() / len(x)
     return jnp.where(nearest < units.FARTHEST, units.activations(nearest), 0)
 
 

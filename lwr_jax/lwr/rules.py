@@ -11,21 +11,34 @@ def delta_rule(coefficients: Array, feature: Array, step: Array) -> Array:
     return coefficients + step[..., None, :] * feature
 
 
-def least_squares(
-    root: Array, feature: Array, weight: Array, forgetting: float, max_trace: float
-) -> tuple[Array, Array]:
-    """Eq. 5: the new square root of P, and the gain w P x̃ that multiplies each unit's error.
+def absorb(root: Array, feature: Array, weight: Array, forgetting: Array | float) -> tuple[Array, Array]:
+    """Eq. 5 before its division by λ: the square root of P, and the gain w P x̃ on each unit's error.
 
-    P = S Sᵀ is kept as S (Potter's form), so rounding cannot make it indefinite. Forgetting pauses for a
-    unit whose trace of P is past `max_trace`: it would otherwise overflow along directions without data.
+    P = S Sᵀ is kept as S (Potter's form), so rounding cannot make it indefinite.
     """
     projected = contract(root.swapaxes(0, 1), feature)
     direction = contract(root, projected)
     total = forgetting + weight * contract(projected, projected)
     gain = direction * (weight / total)
-    shrunk = root - (gain / (1 + jnp.sqrt(forgetting / total)))[:, None] * projected
-    flat = root.reshape(-1, root.shape[-1])
-    return shrunk * jnp.where(contract(flat, flat) < max_trace, forgetting**-0.5, 1), gain
+    return root - (gain / (1 + jnp.sqrt(forgetting / total)))[:, None] * projected, gain
+
+
+def variances(root: Array) -> Array:
+    """The diagonal of P, as [feature, unit]."""
+    return contract(root, root.swapaxes(0, 1))
+
+
+def least_squares(
+    root: Array, feature: Array, weight: Array, forgetting: Array | float, max_trace: float
+) -> tuple[Array, Array]:
+    """Eq. 5: the new square root of P, and the gain w P x̃ that multiplies each unit's error.
+
+    Forgetting pauses for a unit whose trace of P is past `max_trace`: it would otherwise overflow along
+    directions without data.
+    """
+    shrunk, gain = absorb(root, feature, weight, forgetting)
+    trace = contract(variances(root), jnp.ones_like(feature))
+    return shrunk * jnp.where(trace < max_trace, forgetting**-0.5, 1), gain
 
 
 def most_active(squared_distance: Array, count: int) -> list[Array]:
@@ -71,6 +84,11 @@ def reshape_fields(metric: Array, offset: Array, active: list[Array], error: Arr
     growth = jnp.zeros_like(error)
     for unit, rank in zip(active, ranks, strict=True):
         growth = jnp.where((jnp.arange(len(error)) == unit) & (ranks[0] > 0), factors[rank], growth)
+    return stretch(metric, offset, growth)
+
+
+def stretch(metric: Array, offset: Array, growth: Array) -> Array:
+    """D + T (Dd)(Dd)ᵀ, which multiplies dᵀDd by 1 + `growth` [unit]: positive definite if that is above 0."""
     pulled = contract(metric, offset)
     squared_distance = contract(pulled, offset)
     # At x = c the rule is 0/0 and there is no direction to change.

@@ -6,6 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax.lwr import placement
+from lwr_jax.lwr.detail import Detail, no_detail
+from lwr_jax.lwr.drift import Drift, no_drift
+from lwr_jax.lwr.growth import Evidence, no_evidence
 from lwr_jax.lwr.scaling import Scaling
 
 
@@ -21,6 +24,11 @@ class State(NamedTuple):
     noise: Array  # [*output, unit] the variance of the targets about the prediction, near each unit
     inputs: Scaling
     targets: Scaling
+    # Only the adaptive learner uses the rest.
+    power: Array  # [unit] see `own_error.track_power`
+    evidence: Evidence
+    drift: Drift
+    detail: Detail
 
 
 class Info(NamedTuple):
@@ -41,6 +49,30 @@ def untrained(centers: Array, metric: Array, covariance: float, inputs: Scaling,
         active=jnp.ones(count, bool),
         mass=jnp.zeros(count, centers.dtype),
         noise=jnp.ones((*targets.shift.shape, count), centers.dtype),
+        inputs=inputs,
+        targets=targets,
+        power=jnp.zeros(count),
+        evidence=no_evidence(len(centers), count),
+        drift=no_drift(len(centers), count),
+        detail=no_detail(len(centers)),
+    )
+
+
+def rescaled(state: State, inputs: Scaling, targets: Scaling) -> State:
+    """The same centres and linear models under other scalings. Fields and P stretch with the scale."""
+
+    def ratio(scale: Array, reference: Array) -> Array:
+        return jnp.where(reference > 0, scale / jnp.where(reference > 0, reference, 1), 1)
+
+    centers = state.centers * ratio(state.inputs.scale, inputs.scale)[:, None]
+    # A slope that was learnt over a far smaller range is mostly noise, so it is not carried over in full.
+    steepening = jnp.append(jnp.minimum(ratio(inputs.scale, state.inputs.scale), 2), 1)
+    factor = steepening * ratio(state.targets.scale, targets.scale)[..., None]
+    is_offset = jnp.arange(len(steepening)) == len(centers)
+    rise = jnp.where(is_offset, targets.standardize(state.targets.shift)[..., None], 0)
+    return state._replace(
+        centers=centers + inputs.standardize(state.inputs.shift)[:, None],
+        coefficients=state.coefficients * factor[..., None] + rise[..., None],
         inputs=inputs,
         targets=targets,
     )

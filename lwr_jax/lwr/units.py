@@ -45,6 +45,11 @@ def masked(squared_distance: Array, active: Array) -> Array:
     return jnp.where(active, squared_distance, jnp.finfo(squared_distance.dtype).max / 2)
 
 
+def diagonals(matrices: Array) -> Array:
+    """[n, n, unit] to [n, unit]."""
+    return matrices.reshape(-1, matrices.shape[-1])[:: len(matrices) + 1]
+
+
 def activations(squared_distance: Array) -> Array:
     """Eq. 3: w = exp(−½ dᵀDd)."""
     return jnp.exp(-0.5 * jnp.minimum(squared_distance, FARTHEST))
