@@ -1,11 +1,12 @@
 """The `lwr-jax` command. Each command imports what it needs, so that `--help` does not wait for JAX."""
 
 import contextlib
+import os
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
-import platformdirs
 import typer
 from typer import Argument, Option
 
@@ -20,20 +21,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-# Numbers arrive as text, so that the library's checks give one kind of message for them all.
-Seeds = Annotated[str | None, Option(metavar="N", help="Independent agents for each setting.")]
-FirstSeed = Annotated[str | None, Option(metavar="S", help="Number of the first seed. [default: 0]")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=V[,V...]", help="A setting. Several values make a grid.")
 ]
 
 
+# Numbers arrive as text, so that the library's checks give one kind of message for them all.
 @app.command()
 def sweep(
     task: Annotated[str, Argument(help="A task from `lwr-jax list`.")],
     agent: Annotated[str | None, Option(metavar="NAME", help="[default: the task's first]")] = None,
-    seeds: Seeds = None,
-    first_seed: FirstSeed = None,
+    seeds: Annotated[str | None, Option(metavar="N", help="Agents for each setting. [default: 32]")] = None,
+    first_seed: Annotated[str | None, Option(metavar="S", help="[default: 0]")] = None,
     episodes: Annotated[
         str | None, Option(metavar="E", help="Training episodes. [default: the task's]")
     ] = None,
@@ -50,7 +49,7 @@ def sweep(
         bool, Option("--distributed", help="Join a cluster job's other processes.")
     ] = False,
 ) -> None:
-    """Train many seeds (32 by default), evaluate them and write a run folder. The same command resumes."""
+    """Train many seeds, evaluate them and write a run folder. The same command resumes."""
     settings = _settings(assignments)
     _configure_jax(distributed)
     import jax
@@ -113,6 +112,46 @@ def report(
     print(f"{result}\n\nWrote {', '.join(path.name for path in result.files)} in {out}.")
 
 
+@app.command()
+def reproduce(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Such as table-1 or fig-8.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: runs/reproduction-DATE-TIME]")] = None,
+    seeds: Annotated[str | None, Option(metavar="N", help="[default: 100, and 20 for parking]")] = None,
+    first_seed: Annotated[str | None, Option(metavar="S", help="[default: 10000]")] = None,
+    episodes: Annotated[str | None, Option(metavar="E", help="Fewer, for a quick look.")] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Compute the papers' tables and figures, and judge their claims.
+
+    --set changes or sweeps the regression's settings. Without a NAME, everything is run:
+
+    \b
+    table-1, variance, table-2, table-3, targets, fields, error-curves
+    table-against-lwr, value-function, fixed-against-adapting
+    parking-paths, winners, moved-garage
+    """
+    settings = _settings(assignments)
+    _configure_jax()
+    from lwr_jax.experiments import reproduce as papers
+
+    out = out or Path("runs", time.strftime("reproduction-%Y%m%d-%H%M%S"))
+    findings = papers.reproduce(
+        names or (),
+        out,
+        seeds=seeds,
+        first_seed=first_seed,
+        episodes=episodes,
+        settings=settings,
+        progress=True,
+    )
+    for finding in findings.values():
+        if finding.measurements:
+            print(f"{finding.title}\n{papers.measurements_table(finding)}\n")
+    print(f"{papers.verdicts_table(findings)}\n\nThe report is {out / 'report.md'}.")
+
+
 def _settings(assignments: list[str] | None) -> dict[str, list[str]]:
     settings = {}
     for assignment in assignments or []:
@@ -132,7 +171,8 @@ def _configure_jax(distributed: bool = False) -> None:
     if not jax.config.jax_compilation_cache_dir:
         # The cache holds machine code, so only its owner may write to it. A read-only home has no cache.
         with contextlib.suppress(OSError):
-            (cache := platformdirs.user_cache_path("lwr-jax")).mkdir(0o700, parents=True, exist_ok=True)
+            cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lwr-jax").expanduser()
+            cache.mkdir(0o700, parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if distributed:

@@ -56,3 +56,20 @@ def draw_sensitivity(
     axes.set(xlabel=plain(x), ylabel=y)
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
+
+
+def draw_groups(axes: Axes, groups: Mapping[str, Mapping[str, np.ndarray]], x: str, y: str) -> None:
+    """A dot for each seed and a bar at their mean, for each group under each of the same conditions."""
+    for index, (label, conditions) in enumerate(groups.items()):
+        color, shift = line_style(index)["color"], 0.35 * (index - (len(groups) - 1) / 2)
+        for place, values in enumerate(conditions.values()):
+            spread = place + shift + np.linspace(-0.1, 0.1, len(values))
+            axes.scatter(
+                spread, values, 12, color, alpha=0.6, label=None if place else f"{plain(label)}: a seed"
+            )
+            axes.hlines(values.mean(), place + shift - 0.15, place + shift + 0.15, "black")
+        axes.set_xticks(range(len(conditions)), list(conditions))
+    axes.plot([], [], color="black", label="mean")
+    axes.set(xlabel=x, ylabel=y)
+    axes.grid(alpha=0.3, axis="y")
+    axes.legend(fontsize="small")

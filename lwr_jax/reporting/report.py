@@ -11,6 +11,7 @@ import numpy as np
 from lwr_jax.errors import UsageError
 from lwr_jax.reporting import exports
 from lwr_jax.reporting.entries import Entry, Metric, choose_metric, entries_of, ranked, scores
+from lwr_jax.reporting.pictures import draw_agent
 from lwr_jax.reporting.text import literal, table
 from lwr_jax.sweeps.folder import writing
 from lwr_jax.sweeps.run import Run, load
@@ -99,7 +100,9 @@ def report(
     if out is not None:
         with writing(folder := Path(out).expanduser()):
             folder.mkdir(parents=True, exist_ok=True)
-            result.files = _write(result, rows, folder) + [exports.write_seeds(entries, folder / "seeds.csv")]
+            drawable = len(loaded) == 1 and loaded[0].can_rebuild
+            result.files = _write(result, rows, draw_agent(loaded[0], folder) if drawable else [], folder)
+            result.files.append(exports.write_seeds(entries, folder / "seeds.csv"))
             if episodes_csv:
                 result.files.append(exports.write_episodes(entries, folder / "episodes.csv"))
     return result
@@ -121,7 +124,7 @@ def _compare(entry: Entry, best: Entry, score: dict[Entry, np.ndarray], metric: 
     return Comparison(entry.label, best.label, len(shared), difference, verdict)
 
 
-def _write(result: Report, rows: dict[Entry, Row], folder: Path) -> list[Path]:
+def _write(result: Report, rows: dict[Entry, Row], of_agent: list[Path], folder: Path) -> list[Path]:
     from lwr_jax.reporting import figures  # Matplotlib is loaded only to draw.
 
     means = {entry: row.mean for entry, row in rows.items()}
@@ -129,7 +132,7 @@ def _write(result: Report, rows: dict[Entry, Row], folder: Path) -> list[Path]:
         figures.learning_curves(list(rows), result.metric, folder / "learning-curves.png"),
         figures.sensitivity(means, result.metric, folder / "sensitivity.png"),
     )
-    pictures = [path for path in drawn if path]
+    pictures = [path for path in drawn if path] + of_agent
     links = "".join(f"\n\n![{path.stem}]({path.name})" for path in pictures)
     (folder / "report.md").write_text(f"# Report\n\n{result}{links}\n", encoding="utf-8")
     return [folder / "report.md", *pictures]

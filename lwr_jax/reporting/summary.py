@@ -6,6 +6,7 @@ import numpy as np
 
 from lwr_jax.reporting.entries import METRICS, choose_metric, entries_of, ranked, scores
 from lwr_jax.reporting.figures import learning_curves
+from lwr_jax.reporting.pictures import notes
 from lwr_jax.reporting.text import table
 from lwr_jax.sweeps.folder import writing
 from lwr_jax.sweeps.run import Run
@@ -44,7 +45,7 @@ def summary(run: Run) -> str:
         lines.append(
             f"Best {MOST_ROWS} of {len(entries):,} settings; {run.diverged.sum():,} seeds diverged in all."
         )
-    return "\n".join(lines)
+    return "\n".join(lines + notes(run))
 
 
 def draw_learning_curve(run: Run, path: Path) -> None:

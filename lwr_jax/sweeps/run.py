@@ -79,6 +79,14 @@ class Run:
         return Plan(self.request, self._setups, list(range(len(self._setups))))
 
     @property
+    def can_rebuild(self) -> bool:
+        """Whether the task's and the agent's classes are at hand, which policies need."""
+        try:
+            return bool(self.plan.setups)
+        except UsageError:
+            return False
+
+    @property
     def tasks(self) -> list[Environment]:
         return [setup.task for setup in self.plan.setups]
 
