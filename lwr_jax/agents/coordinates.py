@@ -40,6 +40,13 @@ class Coordinates(Config):
         pairs, rest = observation[: 2 * self.angles], observation[2 * self.angles :]
         return jnp.concatenate([jnp.arctan2(pairs[1::2], pairs[::2]), rest])
 
+    def observation(self, point: Array) -> Array:
+        """The inverse of `read`."""
+        angles = point[: self.angles]
+        return jnp.concatenate(
+            [jnp.stack([jnp.cos(angles), jnp.sin(angles)], 1).ravel(), point[self.angles :]]
+        )
+
 
 class SarsaInCoordinates(Sarsa):
     """Sarsa whose value function sees `coordinates` in place of the observation."""

@@ -16,7 +16,7 @@ from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Outcome
 from lwr_jax.errors import UsageError
 
-MAX_TABLE = 2**24
+MAX_DIMENSIONS, MAX_TABLE = 8, 2**24
 LONGEST_PAUSE = 25  # episodes between plans, so that a changed task is still noticed
 
 
@@ -57,8 +57,12 @@ class PlanningAgent(Agent):
     def untrained(self, observations: Box, choices: Array) -> PlanningState:
         low, high = (jnp.array(bound, float) for bound in self.coordinates.box(observations))
         lattice = self._lattice(len(low))
+        if len(low) > MAX_DIMENSIONS:
+            raise UsageError(
+                f"a lattice cannot span {len(low)} observations; at most {MAX_DIMENSIONS} are allowed"
+            )
         if lattice.side < 2:
-            raise UsageError(f"nodes must be at least 2 to the power {len(low)} here; got {self.nodes}")
+            raise UsageError(f"nodes must be at least {2 ** len(low)} here; got {self.nodes}")
         if lattice.size * len(choices) > MAX_TABLE:
             raise UsageError(
                 f"{len(choices):,} actions at {lattice.size:,} nodes are over {MAX_TABLE:,} values"

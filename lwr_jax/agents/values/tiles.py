@@ -6,14 +6,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax.agents.values.base import Lesson, ValueFunction
-from lwr_jax.agents.values.traces import SparseTrace
+from lwr_jax.agents.values.traces import RecentSteps
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
 
 
 class TilesState(NamedTuple):
     weights: Array  # [output, entry]
-    trace: SparseTrace | None
+    trace: Array | None  # [slot]
+    recent: RecentSteps | None
     low: Array  # [observation]
     high: Array  # [observation]
 
@@ -35,8 +36,11 @@ class Tiles(ValueFunction):
         low, high = (jnp.array(bound, float) for bound in observations)
         shape = (outputs, min(self._needed(len(low)), self.entries))
         weights = jnp.full(shape, self.initial_value / self.tilings, low.dtype)
-        trace = SparseTrace.empty(self.tilings, self.horizon) if self.traces else None
-        return TilesState(weights, trace, low, high)
+        if not self.traces:
+            return TilesState(weights, None, None, low, high)
+        return TilesState(
+            weights, jnp.zeros(self.horizon), RecentSteps.empty(self.tilings, self.horizon), low, high
+        )
 
     def encode(self, state: TilesState, observation: Array) -> Array:
         """The entry of each tiling, [tiling]."""
@@ -52,18 +56,18 @@ class Tiles(ValueFunction):
 
     def values(self, state: TilesState, code: Array) -> Array:
         settled = state.weights[:, code].sum(-1)
-        return settled if state.trace is None else settled + state.trace.owed_to(code, len(settled))
+        return settled if state.recent is None else settled + state.recent.owed_to(code, len(settled))
 
     def learn(self, state: TilesState, lesson: Lesson) -> TilesState:
         alpha, settled = self.alpha / self.tilings, state.weights[lesson.output, lesson.code].sum()
-        if state.trace is None:
+        if state.trace is None or state.recent is None:
             step = alpha * (lesson.target - settled)
             return state._replace(weights=_add(state.weights, lesson.output, lesson.code, step))
-        trace, oldest = state.trace.learn(lesson, settled, alpha, self.trace_decay)
-        return state._replace(weights=_add(state.weights, *oldest), trace=trace)
+        recent, trace, oldest = state.recent.learn(state.trace, lesson, settled, alpha, self.trace_decay)
+        return state._replace(weights=_add(state.weights, *oldest), trace=trace, recent=recent)
 
     def clear(self, state: TilesState) -> TilesState:
-        return state if state.trace is None else state._replace(trace=state.trace.cleared())
+        return state if state.trace is None else state._replace(trace=jnp.zeros_like(state.trace))
 
 
 def _mix(entry: Array) -> Array:

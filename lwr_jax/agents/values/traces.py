@@ -19,23 +19,22 @@ def true_online(
     return weights + alpha * ((lesson.target - lesson.expected) * trace - drift * gradient), trace
 
 
-class SparseTrace(NamedTuple):
+class RecentSteps(NamedTuple):
     """`true_online` for features that are 0 or 1, at a cost that does not grow with the number of weights.
 
-    The trace is a sum over the last steps' features, so only their factors are kept. What each step is owed
+    The trace is a sum over the last steps' features, so it is one factor for each. What a step is owed
     builds up here, and reaches the weights when the step leaves the ring.
     """
 
     codes: Array  # [active feature, slot]
     outputs: Array  # [slot]
-    eligibility: Array  # [slot]
     owed: Array  # [slot] to each of the step's weights
     oldest: Array  # [] the slot to use next
 
     @staticmethod
-    def empty(active: int, slots: int) -> "SparseTrace":
+    def empty(active: int, slots: int) -> "RecentSteps":
         codes = jnp.zeros((active, slots), jnp.int32)
-        return SparseTrace(codes, codes[0], jnp.zeros(slots), jnp.zeros(slots), jnp.int32(0))
+        return RecentSteps(codes, codes[0], jnp.zeros(slots), jnp.int32(0))
 
     def owed_to(self, code: Array, outputs: int) -> Array:
         """What the weights still lack of each output's value at `code`."""
@@ -43,26 +42,25 @@ class SparseTrace(NamedTuple):
         return jnp.where(own, self.owed * self._overlap(code), 0).sum(-1)
 
     def learn(
-        self, lesson: Lesson, settled: Array, alpha: float, trace_decay: float
-    ) -> tuple["SparseTrace", tuple[Array, Array, Array]]:
-        """The new trace, and the output, code and amount now due to the weights, whose value is `settled`."""
+        self, trace: Array, lesson: Lesson, settled: Array, alpha: float, trace_decay: float
+    ) -> tuple["RecentSteps", Array, tuple[Array, Array, Array]]:
+        """The new ring and `trace` [slot], and the output, code and amount now due to the weights.
+
+        `settled` is the lesson's value by the weights alone.
+        """
         overlap = jnp.where(self.outputs == lesson.output, self._overlap(lesson.code), 0)
         newest = jnp.arange(len(self.owed)) == self.oldest
-        eligibility = jnp.where(newest, 0, lesson.discount * trace_decay * self.eligibility)
-        eligibility = jnp.where(newest, 1 - alpha * (eligibility * overlap).sum(), eligibility)
+        trace = jnp.where(newest, 0, lesson.discount * trace_decay * trace)
+        trace = jnp.where(newest, 1 - alpha * (trace * overlap).sum(), trace)
         drift = settled + (self.owed * overlap).sum() - lesson.expected
         owed = jnp.where(newest, -alpha * drift, self.owed)
-        trace = SparseTrace(
+        recent = RecentSteps(
             codes=lax.dynamic_update_index_in_dim(self.codes, lesson.code, self.oldest, 1),
             outputs=with_row(self.outputs, self.oldest, jnp.asarray(lesson.output, jnp.int32)),
-            eligibility=eligibility,
-            owed=owed + alpha * (lesson.target - lesson.expected) * eligibility,
+            owed=owed + alpha * (lesson.target - lesson.expected) * trace,
             oldest=(self.oldest + 1) % len(self.owed),
         )
-        return trace, (self.outputs[self.oldest], self.codes[:, self.oldest], self.owed[self.oldest])
-
-    def cleared(self) -> "SparseTrace":
-        return self._replace(eligibility=jnp.zeros_like(self.eligibility))
+        return recent, trace, (self.outputs[self.oldest], self.codes[:, self.oldest], self.owed[self.oldest])
 
     def _overlap(self, code: Array) -> Array:
         """The dot product of each slot's features with those of `code`."""

@@ -20,29 +20,34 @@ POLE_PLANNER = Planner(
 )
 POLE_SARSA = Sarsa(
     values=BlendedModels(
-        alpha=0.3, initial_value=100.0, units=4**4, width=0.5, slope_scale=0.7, trace_decay=0.8
+        alpha=0.2, initial_value=100.0, units=4**4, width=0.5, slope_scale=1.5, trace_decay=0.7
     ),
     gamma=0.99,
-    epsilon=0.02,
 )
 POLE_TILES = Sarsa(
-    values=Tiles(alpha=0.3, initial_value=100.0, tiles=4, entries=2**17), gamma=0.99, epsilon=0.02
+    values=Tiles(
+        alpha=0.1, initial_value=100.0, tilings=16, tiles=4, entries=2**14, trace_decay=0.7, horizon=64
+    ),
+    gamma=0.99,
 )
 
 # The joints reach the goal long before they reach their speed limits.
 JOINTS = Coordinates(angles=2, reach=(1.0, 1.0, 0.44, 0.39))
 ACROBOT_PLANNER = Planner(
     nodes=15**4,
-    slowing=0.5,
+    slowing=0.7,
     coordinates=JOINTS,
-    model=WorldModel(dynamics=GridRegression(units=5**4, width=0.4, initial_covariance=30.0), blur=0.4),
+    model=WorldModel(dynamics=GridRegression(units=5**4, width=0.4, initial_covariance=30.0), blur=0.7),
     critic=ValueIteration(backups=20, hold=1),
 )
 ACROBOT_SARSA = SarsaInCoordinates(
-    values=BlendedModels(alpha=0.4, units=4**4, width=0.35, slope_scale=0.7), epsilon=0.0, coordinates=JOINTS
+    values=BlendedModels(alpha=0.5, units=4**4, slope_scale=0.5), gamma=0.99, epsilon=0.0, coordinates=JOINTS
 )
 ACROBOT_TILES = SarsaInCoordinates(
-    values=Tiles(alpha=0.3, tiles=4, entries=2**17), epsilon=0.0, coordinates=JOINTS
+    values=Tiles(alpha=0.45, initial_value=-30.0, tilings=32, tiles=4, entries=2**15, horizon=64),
+    gamma=0.995,
+    epsilon=0.0,
+    coordinates=JOINTS,
 )
 
 PENDULUM_AGENT = PlanningActorCritic(
@@ -66,6 +71,13 @@ class AcrobotLwr(Selector):
         ACROBOT_PLANNER, "how to learn", choices={"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA}
     )
 
+
+# For a task that has no preset: nothing here assumes angles, or a number of observations.
+DISCRETE_AGENTS: dict[str, Agent] = {
+    "lwr": Planner(nodes=2**14, model=WorldModel(dynamics=GridRegression(units=256), saturation=1.0)),
+    "tiles": Sarsa(values=Tiles(alpha=0.3, tilings=16, tiles=6, entries=2**16), gamma=0.99),
+}
+CONTINUOUS_AGENTS: dict[str, Agent] = {"lwr-actor-critic": PlanningActorCritic(nodes=2**14)}
 
 PRESETS = {
     "cartpole": Preset(CartPole(), {"lwr": CartPoleLwr(), "tiles": POLE_TILES}, 200, 20),

@@ -11,7 +11,10 @@ from lwr_jax.sweeps.presets.base import Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
 PLANNER = Planner()
-SARSA = Sarsa(values=BlendedModels(alpha=0.3, units=121), epsilon=0.0)
+SARSA = Sarsa(
+    values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
+)
+TILES = Tiles(alpha=0.8, initial_value=-15.0, tilings=32, trace_decay=0.85, horizon=64)
 
 
 class MountainCarLwr(Selector):
@@ -25,7 +28,7 @@ AGENTS: dict[str, Agent] = {
     "lwr-paper": Sarsa(values=PAPER_MODELS),
     "lwr-paper-fixed": Sarsa(values=PAPER_MODELS.replace(adapt=False)),
     "tabular": Sarsa(values=Table(alpha=0.1, bins=30)),
-    "tiles": Sarsa(values=Tiles(alpha=0.5), epsilon=0.0),
+    "tiles": Sarsa(values=TILES, gamma=0.99, epsilon=0.0),
 }
 
 PRESETS = {
