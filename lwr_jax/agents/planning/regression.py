@@ -53,7 +53,7 @@ class GridRegression(Config):
         forgetting = 1 - (1 - self.forgetting) * weight
         weight += self.sharing / (1 + fit.samples / SHARED_SAMPLES) ** 2
         limit = self.initial_covariance
-        root, gain = rules.least_squares(fit.covariance_root, feature, weight, forgetting, limit)  # type: ignore[arg-type]
+        root, gain = rules.least_squares(fit.covariance_root, feature, weight, forgetting, limit)
         return Fit(fit.centers, fit.coefficients + error[:, None] * gain, root, fit.samples + 1)
 
     def predict(self, fit: Fit, lattice: Lattice, point: Array, extra: Array) -> Array:

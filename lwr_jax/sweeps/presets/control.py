@@ -5,7 +5,7 @@ from lwr_jax.agents.coordinates import Coordinates, SarsaInCoordinates
 from lwr_jax.agents.planning import GridRegression, Planner, PlanningActorCritic, ValueIteration, WorldModel
 from lwr_jax.agents.sarsa import Sarsa
 from lwr_jax.agents.selector import Selector
-from lwr_jax.agents.values import BlendedModels, Tiles
+from lwr_jax.agents.values import AdaptiveModels, BlendedModels, Tiles
 from lwr_jax.config import setting
 from lwr_jax.envs.acrobot import Acrobot
 from lwr_jax.envs.cartpole import CartPole
@@ -23,6 +23,11 @@ POLE_SARSA = Sarsa(
         alpha=0.2, initial_value=100.0, units=4**4, width=0.5, slope_scale=1.5, trace_decay=0.7
     ),
     gamma=0.99,
+)
+POLE_ADAPTIVE = POLE_SARSA.replace(
+    values=AdaptiveModels(
+        alpha=0.2, initial_value=100.0, units=3**4, spare=175, width=0.5, slope_scale=1.5, trace_decay=0.7
+    )
 )
 POLE_TILES = Sarsa(
     values=Tiles(
@@ -43,6 +48,9 @@ ACROBOT_PLANNER = Planner(
 ACROBOT_SARSA = SarsaInCoordinates(
     values=BlendedModels(alpha=0.5, units=4**4, slope_scale=0.5), gamma=0.99, epsilon=0.0, coordinates=JOINTS
 )
+ACROBOT_ADAPTIVE = ACROBOT_SARSA.replace(
+    values=AdaptiveModels(alpha=0.5, units=3**4, spare=175, slope_scale=0.5)
+)
 ACROBOT_TILES = SarsaInCoordinates(
     values=Tiles(alpha=0.45, initial_value=-30.0, tilings=32, tiles=4, entries=2**15, horizon=64),
     gamma=0.995,
@@ -51,24 +59,30 @@ ACROBOT_TILES = SarsaInCoordinates(
 )
 
 PENDULUM_AGENT = PlanningActorCritic(
-    coordinates=Coordinates(angles=1), critic=ValueIteration(gamma=0.98, backups=40, hold=1, curiosity=0.0)
+    epsilon=0.05,
+    coordinates=Coordinates(angles=1),
+    critic=ValueIteration(gamma=0.99, backups=40, hold=1, curiosity=0.0),
 )
 THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999, hold=4, unseen_value=100.0))
 
 
 class CartPoleLwr(Selector):
-    """Plans on local linear models learnt from experience, or runs plain Sarsa(λ) on local models."""
+    """Plans on local linear models learnt from experience, or runs Sarsa(λ) on fixed or adapting fields."""
 
     method: Agent = setting(
-        POLE_PLANNER, "how to learn", choices={"planning": POLE_PLANNER, "sarsa": POLE_SARSA}
+        POLE_PLANNER,
+        "how to learn",
+        choices={"planning": POLE_PLANNER, "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE},
     )
 
 
 class AcrobotLwr(Selector):
-    """Plans on local linear models learnt from experience, or runs plain Sarsa(λ) on local models."""
+    """Plans on local linear models learnt from experience, or runs Sarsa(λ) on fixed or adapting fields."""
 
     method: Agent = setting(
-        ACROBOT_PLANNER, "how to learn", choices={"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA}
+        ACROBOT_PLANNER,
+        "how to learn",
+        choices={"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA, "adaptive": ACROBOT_ADAPTIVE},
     )
 
 

@@ -1,26 +1,29 @@
 """Mountain Car and its agents."""
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.agents.planning import Planner
+from lwr_jax.agents.planning import Planner, ValueIteration
 from lwr_jax.agents.sarsa import Sarsa
 from lwr_jax.agents.selector import Selector
-from lwr_jax.agents.values import BlendedModels, PaperModels, Table, Tiles
+from lwr_jax.agents.values import AdaptiveModels, BlendedModels, PaperModels, Table, Tiles
 from lwr_jax.config import setting
 from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.presets.base import Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
-PLANNER = Planner()
+PLANNER = Planner(critic=ValueIteration(curiosity_decay=0.2))
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )
+ADAPTIVE = SARSA.replace(values=AdaptiveModels(alpha=0.5, initial_value=-30.0, units=49, spare=95))
 TILES = Tiles(alpha=0.8, initial_value=-15.0, tilings=32, trace_decay=0.85, horizon=64)
 
 
 class MountainCarLwr(Selector):
-    """Plans on local linear models learnt from experience, or runs plain Sarsa(λ) on local models."""
+    """Plans on local linear models learnt from experience, or runs Sarsa(λ) on fixed or adapting fields."""
 
-    method: Agent = setting(PLANNER, "how to learn", choices={"planning": PLANNER, "sarsa": SARSA})
+    method: Agent = setting(
+        PLANNER, "how to learn", choices={"planning": PLANNER, "sarsa": SARSA, "adaptive": ADAPTIVE}
+    )
 
 
 AGENTS: dict[str, Agent] = {
