@@ -42,7 +42,7 @@ def test_growth_and_the_own_error_rule_each_fit_what_a_coarse_grid_cannot():
 
 
 def test_pruning_thins_a_grid_that_is_finer_than_a_noisy_target_needs():
-    values = AdaptiveModels(units=16, width=1.0, trace_decay=0.0, reshape=False, grow=False)
+    values = AdaptiveModels(alpha=0.02, units=16, width=1.0, trace_decay=0.0, reshape=False, grow=False)
     state, errors = taught(values, lambda x: x + jnp.sin(1e4 * x))
     assert 1 <= state.active.sum() < 10
     assert np.square(errors[-1000:]).mean() < 0.6

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -103,10 +102,10 @@ def _fields(agent: Agent, state: Any) -> tuple[str, np.ndarray, np.ndarray] | No
         name, regression, fit = "the dynamics model", agent.model.dynamics, state.experience.fit
         if isinstance(agent, PlanningActorCritic):
             name, regression, fit = "the actor", agent.actor, state.actor.fit
-        extent = state.high - state.low
-        metric = jnp.diag((regression.deviation(len(extent)) * extent) ** -2.0)[..., None]
-        centers = state.low[:, None] + extent[:, None] * fit.centers
-        return name, np.asarray(centers), np.repeat(np.asarray(metric), centers.shape[1], -1)
+        low, extent = np.asarray(state.low), np.asarray(state.high - state.low)
+        metric = np.diag((regression.deviation(len(extent)) * extent) ** -2.0)[..., None]
+        centers = low[:, None] + extent[:, None] * np.asarray(fit.centers)
+        return name, centers, np.repeat(metric, centers.shape[1], -1)
     if isinstance(agent, Sarsa) and isinstance(agent.values, LocalValues):
         centers, metric = np.asarray(state.values.fields.centers), np.asarray(state.values.fields.metric)
         if centers.ndim == 3:

@@ -49,7 +49,13 @@ ACROBOT_SARSA = SarsaInCoordinates(
     values=BlendedModels(alpha=0.5, units=4**4, slope_scale=0.5), gamma=0.99, epsilon=0.0, coordinates=JOINTS
 )
 ACROBOT_ADAPTIVE = ACROBOT_SARSA.replace(
-    values=AdaptiveModels(alpha=0.5, units=3**4, spare=175, slope_scale=0.5)
+    values=AdaptiveModels(
+        alpha=0.5,
+        units=3**4,
+        spare=175,
+        slope_scale=0.5,
+        growing=AdaptiveModels.growing.replace(split_after=10.0),
+    )
 )
 ACROBOT_TILES = SarsaInCoordinates(
     values=Tiles(alpha=0.45, initial_value=-30.0, tilings=32, tiles=4, entries=2**15, horizon=64),
