@@ -52,8 +52,8 @@ def bounded_while(condition: Callable[[T], Array], body: Callable[[Array, T], T]
 
 
 def when(condition: Array, change: Callable[[T], T], state: T) -> T:
-    """`change(state)` if `condition`, else `state`. Unlike `lax.cond`, XLA does not copy the state for it."""
-    return bounded_while(lambda _: condition, lambda _, state: change(state), state, 1)
+    """`change(state)` if `condition`, else `state`. Under `vmap` the change is made and then masked."""
+    return lax.cond(condition, change, lambda state: state, state)
 
 
 def _hoist(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., Any], list[Any]]:

@@ -7,6 +7,7 @@ import signal
 import socket
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,7 +114,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(saved, monkeypatch):
         patch.setattr(os, "fsync", full)
         lwr_jax.sweep(*CAR, **SMALL, out=saved.folder)
     with monkeypatch.context() as patch, pytest.raises(UsageError, match="GB of disk space"):
-        patch.setattr(shutil, "disk_usage", lambda _, usage=shutil.disk_usage("."): usage._replace(free=10))
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
         lwr_jax.sweep(*CAR, **SMALL, out=saved.folder)
     assert contents(saved.folder) == before
     assert_same_run(lwr_jax.sweep(*CAR, **SMALL, out=saved.folder), lwr_jax.sweep(*CAR, **SMALL))

@@ -128,12 +128,13 @@ def _preamble(study: Study, regression: lwr.Config, seconds: float) -> str:
     shown = {name: value for name, value in vars(regression).items() if name not in ("placement", "rule")}
     return (
         "# Reproduction\n\n"
-        "Koike, Lee and Abe, *Reinforcement learning using the locally weighted regression method*; Ikeya and "
-        "Osana, *Realization of Reinforcement Learning using Multi-Winners KFM Associative Memory*.\n\n"
-        f"{seeds}, from seed {study.first_seed:,}; computed in {seconds:.0f} s. Brackets hold 95% bootstrap "
-        "intervals over seeds. A claim **holds** if its whole interval meets the criterion, **does not hold** if "
-        "none of it does, and is otherwise **undecided**, as it always is with fewer than 6 seeds. The papers "
-        "leave settings open, so a verdict is about the method with these settings.\n\n"
+        "Koike, Lee and Abe, *Reinforcement learning using the locally weighted regression method*; "
+        "Ikeya and Osana, *Realization of Reinforcement Learning using Multi-Winners KFM Associative "
+        "Memory*.\n\n"
+        f"{seeds}, from seed {study.first_seed:,}; computed in {seconds:.0f} s. Brackets hold 95% "
+        "bootstrap intervals over seeds. A claim **holds** if its whole interval meets the criterion, "
+        "**does not hold** if none of it does, and is otherwise **undecided**, as it always is with fewer "
+        "than 6 seeds. The papers leave settings open, so a verdict is about the method with these.\n\n"
         f"Regression settings, unless a heading names others: `{json.dumps(shown)}`\n\n"
         f"Machine: `{json.dumps(describe_machine())}`"
     )

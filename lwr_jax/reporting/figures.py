@@ -10,7 +10,6 @@ import numpy as np
 from lwr_jax.plots.curves import draw_curves, draw_sensitivity, plain
 from lwr_jax.plots.style import COLORS, panels
 from lwr_jax.reporting.entries import Entry, Metric
-from lwr_jax.sweeps.statistics import Interval
 
 
 def learning_curves(best_first: Sequence[Entry], metric: Metric, path: Path) -> Path:
@@ -31,8 +30,8 @@ def learning_curves(best_first: Sequence[Entry], metric: Metric, path: Path) -> 
     return path
 
 
-def sensitivity(means: Mapping[Entry, Interval], metric: Metric, path: Path) -> Path | None:
-    """For each varied setting, a line through each run's best point. `means` is in ranked order."""
+def sensitivity(means: Mapping[Entry, Sequence[float]], metric: Metric, path: Path) -> Path | None:
+    """For each varied setting, a line through each run's best point. `means` is ranked, with intervals."""
     by_run: dict[str, list[Entry]] = defaultdict(list)
     for entry in means:
         by_run[entry.name].append(entry)
