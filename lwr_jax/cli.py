@@ -168,7 +168,7 @@ def _configure_jax(distributed: bool = False) -> None:
     """What a program may set for its whole process, and a library may not."""
     import jax
 
-    if not jax.config.jax_compilation_cache_dir:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         # The cache holds machine code, so only its owner may write to it. A read-only home has no cache.
         with contextlib.suppress(OSError):
             cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lwr-jax").expanduser()

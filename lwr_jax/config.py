@@ -1,7 +1,6 @@
 """Frozen, documented settings that are pytrees: floats are leaves, sizes and rule choices are static."""
 
 import dataclasses
-import functools
 import math
 import numbers
 import typing
@@ -91,11 +90,12 @@ class Config:
     """
 
     classes: ClassVar[dict[str, type["Config"]]] = {}
+    field_kinds: ClassVar[dict[str, type]]
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(cls, frozen=True, kw_only=True)
-        kinds = field_kinds(cls)
+        cls.field_kinds = kinds = _field_kinds(cls)
         dynamic = [name for name, kind in kinds.items() if kind is float or issubclass(kind, Config)]
         jax.tree_util.register_dataclass(cls, dynamic, [name for name in kinds if name not in dynamic])
         Config.classes[f"{cls.__module__}.{cls.__qualname__}"] = cls
@@ -124,8 +124,7 @@ class Config:
         """Raise `UsageError` if the settings contradict each other."""
 
 
-@functools.cache
-def field_kinds(cls: type[Config]) -> dict[str, type]:
+def _field_kinds(cls: type[Config]) -> dict[str, type]:
     """The plain type of each field: `tuple` for `tuple[float, ...]`, `object` for unions and the like."""
     hints = typing.get_type_hints(cls)
     kinds = {}
@@ -138,4 +137,4 @@ def field_kinds(cls: type[Config]) -> dict[str, type]:
 def convert_field(cls: type[Config], name: str, value: Any) -> Any:
     """`value` as the type of the field `name`, checked against what the field allows."""
     allowed = cls.__dataclass_fields__[name].metadata.get("allowed", Allowed())
-    return allowed.convert(name, field_kinds(cls)[name], value)
+    return allowed.convert(name, cls.field_kinds[name], value)

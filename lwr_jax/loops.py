@@ -64,7 +64,7 @@ def _hoist(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., A
     def closed(constants: list[Any], *arguments: Any) -> Any:
         flat = jax.tree.leaves(arguments)
         outputs = jax.core.eval_jaxpr(traced.jaxpr, constants, *flat)
-        return structure.unflatten(outputs)
+        return jax.tree.unflatten(structure, outputs)
 
     return closed, list(traced.consts)
 

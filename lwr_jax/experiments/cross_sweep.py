@@ -16,6 +16,7 @@ from lwr_jax.sweeps.devices import Layout, choose_layout, worker_count
 from lwr_jax.sweeps.training import INITIAL_STREAM, TRAINING_STREAM, stream_key
 
 SAMPLES_BETWEEN_TESTS = 250
+BOUNDS = np.array([cross.LOW, cross.HIGH])
 
 
 class Trials(NamedTuple):
@@ -28,7 +29,7 @@ class Trials(NamedTuple):
 
 
 def _trial(tests: int, config: lwr.Config, shift: Array, seed: Array) -> Trials:
-    first = lwr.init(stream_key(seed, INITIAL_STREAM), config, cross.LOW, cross.HIGH)
+    first = lwr.init(stream_key(seed, INITIAL_STREAM), config, *BOUNDS)
     queries = cross.grid()
     truth = cross.cross(queries, shift)
 
@@ -49,7 +50,7 @@ def _program(layout: Layout, tests: int) -> Any:
 
 def run_trials(config: lwr.Config, seeds: np.ndarray, samples: int, shift: tuple[float, float]) -> Trials:
     """One pass over `samples` noisy points for each seed. A seed sees the same points under any config."""
-    state = jax.eval_shape(lambda: lwr.init(stream_key(0, 0), config, cross.LOW, cross.HIGH))
+    state = jax.eval_shape(lambda: lwr.init(stream_key(0, 0), config, *BOUNDS))
     layout = choose_layout(len(seeds), size_in_bytes([*jax.tree.leaves(state), cross.grid()]))
     settings = jax.tree.map(lambda value: np.stack([value] * layout.width), (config, np.array(shift)))
     blocks = np.resize(seeds, (-(-len(seeds) // layout.width), layout.width)).astype(np.uint32)

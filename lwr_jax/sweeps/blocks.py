@@ -87,7 +87,7 @@ class Block:
     def _job(self, stream: int, until: int) -> Job:
         setup = self.group.structure.unflatten(list(np.ascontiguousarray(self._floats.T)))
         numbers = (np.where(self._used, value, 0).astype(np.int32) for value in (stream, until, 0))
-        return Job(setup.task, setup.agent, self._seeds, *numbers)  # type: ignore[arg-type]
+        return Job(setup.task, setup.agent, self._seeds, *numbers)
 
     def _run(
         self, program: Program, stream: int, progress: Arrays, record: Episode, first: int

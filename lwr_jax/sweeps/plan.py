@@ -74,8 +74,7 @@ def make_plan(
     if start is None:
         agent_name, learner = agent_of(preset, agent)
         origins: list[tuple[Setup, dict[str, Any]]] = [(Setup(task=preset.task, agent=learner), {})]
-        default_dtype = "float64" if jax.config.jax_enable_x64 else "float32"
-        fixed = {"seeds": DEFAULT_SEEDS, "first_seed": 0, "dtype": default_dtype}
+        fixed = {"seeds": DEFAULT_SEEDS, "first_seed": 0, "dtype": jax.dtypes.canonicalize_dtype(float).name}
         fixed |= {name: value for name, value in given.items() if value is not None}
     else:
         agent_name, fixed = start.request.agent, {name: getattr(start.request, name) for name in given}

@@ -25,7 +25,7 @@ class Shapes:
         setup = structure.unflatten([jax.ShapeDtypeStruct((), dtype)] * structure.num_leaves)
         seed, number = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
         self.dtype = dtype
-        self.job = Job(setup.task, setup.agent, seed, number, number, number)  # type: ignore[arg-type]
+        self.job = Job(setup.task, setup.agent, seed, number, number, number)
         with jax.enable_x64(dtype == "float64"):
             self.progress = jax.eval_shape(
                 lambda job: training.prepare(job, training.untrained(job), jnp.int32(0)), self.job

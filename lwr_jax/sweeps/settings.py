@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.config import Config, convert_field, field_kinds
+from lwr_jax.config import Config, convert_field
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import UsageError
 
@@ -38,7 +38,7 @@ class Place(NamedTuple):
 
     @property
     def kind(self) -> type:
-        return field_kinds(type(self.owner))[self.path[-1]]
+        return self.owner.field_kinds[self.path[-1]]
 
     @property
     def metadata(self) -> Mapping[str, Any]:

@@ -39,14 +39,14 @@ class Progress(NamedTuple):
 
 
 class Job(NamedTuple):
-    """What one seed is asked to do."""
+    """What one seed is asked to do. On the host, each array has a leading axis of lanes."""
 
     task: Environment
     agent: Agent
-    seed: Array  # [] uint32
-    stream: Array  # [] which of the seed's random streams to use
-    until: Array  # [] stop when this many episodes are complete
-    budget: Array  # [] or after this many stretches
+    seed: Any  # [] uint32
+    stream: Any  # [] which of the seed's random streams to use
+    until: Any  # [] stop when this many episodes are complete
+    budget: Any  # [] or after this many stretches
 
 
 def stream_key(seed: Array | int, stream: Array | int) -> Array:
