@@ -1,7 +1,7 @@
 """Mountain Car and its agents."""
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.agents.planning import Planner, ValueIteration
+from lwr_jax.agents.planning import GridRegression, Planner, ValueIteration, WorldModel
 from lwr_jax.agents.sarsa import Sarsa
 from lwr_jax.agents.selector import Selector
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, PaperModels, Table, Tiles
@@ -10,7 +10,11 @@ from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.presets.base import Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
-PLANNER = Planner(critic=ValueIteration(curiosity_decay=0.2))
+PLANNER = Planner(
+    slowing=0.3,
+    model=WorldModel(dynamics=GridRegression(units=64)),
+    critic=ValueIteration(curiosity_decay=0.2),
+)
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )
