@@ -1,7 +1,9 @@
 """The state that every learner updates and every prediction reads."""
 
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -75,4 +77,20 @@ def rescaled(state: State, inputs: Scaling, targets: Scaling) -> State:
         coefficients=state.coefficients * factor[..., None] + rise[..., None],
         inputs=inputs,
         targets=targets,
+    )
+
+
+@functools.partial(jax.jit, static_argnames="capacity")
+def with_capacity(state: State, capacity: int) -> State:
+    """The same model with at least `capacity` slots, the added ones empty."""
+    extra = max(capacity - len(state.active), 0)
+
+    def pad(array: Array) -> Array:
+        return jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, extra)], "edge")
+
+    names = ("centers", "metric", "coefficients", "covariance_root", "mass", "noise", "power", "evidence")
+    return state._replace(
+        **{name: jax.tree.map(pad, getattr(state, name)) for name in names},
+        active=jnp.pad(state.active, (0, extra)),
+        drift=no_drift(len(state.centers), len(state.active) + extra),
     )

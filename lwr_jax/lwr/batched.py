@@ -1,0 +1,155 @@
+"""The model in the form that refinement descends on: eq. 2 for many rows as two matrix products.
+
+Expanding dᵀDd in powers of x loses a few digits, which descent does not need. Units are on the first axis.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from lwr_jax.lwr import growth, units
+from lwr_jax.lwr.state import State
+
+# Relative to the diagonal of D, this keeps it positive definite whatever the optimiser does.
+RIDGE = 1e-5
+PRIOR_COVARIANCE = 10.0
+BLOCK_ROWS = 256
+
+matmul = functools.partial(jnp.matmul, precision="highest")
+
+
+class Start(NamedTuple):
+    centers: Array  # [unit, input]
+    sharpness: Array  # [unit, input] √ of D's diagonal
+    factor: Array  # [unit, input, input] Cholesky factor of D with a unit diagonal
+    coefficients: Array  # [unit, output, input + 1]
+    active: Array  # [unit]
+
+
+class Change(NamedTuple):
+    """What the optimiser sees: zeros at first, in field widths. The `common` parts act on every unit."""
+
+    centers: Array
+    log_sharpness: Array
+    factor: Array
+    coefficients: Array
+    common_log_sharpness: Array
+    common_factor: Array
+    common_coefficients: Array
+
+
+class Model(NamedTuple):
+    centers: Array  # [unit, input]
+    metric: Array  # [unit, input, input]
+    planes: Array  # [unit, output, input + 1] the linear models about the origin
+    active: Array  # [unit]
+
+
+def start_from(state: State) -> Start:
+    inputs, count = state.centers.shape
+    sharpness = jnp.sqrt(units.diagonals(state.metric)).T
+    correlation = jnp.moveaxis(state.metric, -1, 0) / sharpness[:, None] / sharpness[..., None]
+    factor = jnp.linalg.cholesky(correlation + RIDGE * jnp.eye(inputs)[None])
+    coefficients = jnp.moveaxis(state.coefficients.reshape(-1, inputs + 1, count), -1, 0)
+    return Start(state.centers.T, sharpness, factor, coefficients, state.active)
+
+
+def no_change(start: Start) -> Change:
+    own = [jnp.zeros_like(array) for array in start[:4]]
+    return Change(*own, *(array[0] for array in own[1:]))
+
+
+def apply(start: Start, change: Change) -> Model:
+    inputs = start.centers.shape[1]
+    sharpness = start.sharpness * jnp.exp(change.log_sharpness + change.common_log_sharpness)
+    factor = (start.factor + (change.factor + change.common_factor) / inputs**0.5) * sharpness[..., None]
+    metric = matmul(factor, factor.swapaxes(1, 2)) * (1 + RIDGE * jnp.eye(inputs))
+    planes = _about(start.coefficients + change.coefficients, -start.centers) + change.common_coefficients
+    return Model(start.centers + change.centers / start.sharpness, metric, planes, start.active)
+
+
+def shares(model: Model, xs: Array) -> Array:
+    """w / Σw, as [row, unit]."""
+    pulled = (model.metric * model.centers[:, None]).sum(-1)
+    constant = jnp.where(model.active, -0.5 * (pulled * model.centers).sum(-1), -1e30)
+    terms = jnp.concatenate([-0.5 * model.metric.reshape(len(pulled), -1), pulled, constant[:, None]], 1)
+    return jax.nn.softmax(matmul(jnp.concatenate([_products(xs), _with_ones(xs)], 1), terms.T))
+
+
+def blend(model: Model, share: Array, xs: Array) -> Array:
+    """Eq. 2, as [row, output]."""
+    planes = matmul(share, model.planes.reshape(len(model.planes), -1))
+    return (planes.reshape(len(xs), *model.planes.shape[1:]) * _with_ones(xs)[:, None]).sum(-1)
+
+
+def roughness(model: Model) -> Array:
+    """How far the local models are from their mean, each measured about its centre."""
+    active = model.active[:, None, None]
+    difference = model.planes - jnp.mean(model.planes, 0, where=active)
+    return jnp.square(_about(difference, model.centers) * active).sum()
+
+
+def strain(change: Change) -> Array:
+    return (
+        jnp.square(change.centers).sum()
+        + jnp.square(change.log_sharpness).sum()
+        + jnp.square(change.factor).sum()
+    )
+
+
+def restate(state: State, model: Model, xs: Array, ys: Array, weights: Array) -> State:
+    """`state` holding `model`, with the P, mass and noise that the rows give it."""
+    count, inputs = model.centers.shape
+
+    def add(sums: Array, block: tuple[Array, ...]) -> tuple[Array, None]:
+        x, y, weight = block
+        share = shares(model, x)
+        terms = jnp.concatenate([_products(_with_ones(x)), jnp.square(y - blend(model, share, x))], 1)
+        return sums + matmul((share * weight[:, None]).T, terms), None
+
+    def in_blocks(array: Array) -> Array:
+        padded = jnp.pad(array, [(0, -len(array) % BLOCK_ROWS)] + [(0, 0)] * (array.ndim - 1))
+        return padded.reshape(-1, BLOCK_ROWS, *array.shape[1:])
+
+    size, identity = (inputs + 1) ** 2, jnp.eye(inputs + 1)
+    sums, _ = lax.scan(add, jnp.zeros((count, size + ys.shape[1])), tuple(map(in_blocks, (xs, ys, weights))))
+    moments, mass, squared_errors = (
+        sums[:, :size].reshape(count, *identity.shape),
+        sums[:, size - 1],
+        sums[:, size:],
+    )
+    # The prior on each slope is about the unit's centre; the relative ridge outweighs rounding.
+    prior = _about(jnp.broadcast_to(identity, moments.shape), model.centers)
+    precision = moments * (1 + RIDGE * identity) + matmul(prior, prior.swapaxes(1, 2)) / PRIOR_COVARIANCE
+    root = _about(jnp.linalg.inv(jnp.linalg.cholesky(precision)), model.centers)
+    # A unit with few rows borrows the overall noise.
+    overall = squared_errors.sum(0) / (mass.sum() + 1e-30)
+    noise = (squared_errors + 4 * (inputs + 1) * overall) / (mass[:, None] + 4 * (inputs + 1))
+    return state._replace(
+        centers=model.centers.T,
+        metric=jnp.moveaxis(model.metric, 0, -1),
+        coefficients=jnp.moveaxis(_about(model.planes, model.centers), 0, -1).reshape(
+            state.coefficients.shape
+        ),
+        covariance_root=root.transpose(2, 1, 0),
+        mass=mass,
+        noise=noise.T.reshape(state.noise.shape),
+        evidence=growth.no_evidence(inputs, count)._replace(worth=state.evidence.worth),
+    )
+
+
+def _about(planes: Array, points: Array) -> Array:
+    """Linear models [unit, any, input + 1] restated about `points` [unit, input]."""
+    rise = (planes[..., :-1] * points[:, None]).sum(-1, keepdims=True)
+    return planes + jnp.where(jnp.arange(planes.shape[-1]) == points.shape[1], rise, 0)
+
+
+def _with_ones(xs: Array) -> Array:
+    return jnp.concatenate([xs, jnp.ones_like(xs[:, :1])], 1)
+
+
+def _products(xs: Array) -> Array:
+    return (xs[:, None] * xs[..., None]).reshape(len(xs), -1)
