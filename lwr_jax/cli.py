@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -71,6 +72,8 @@ def sweep(
         start=earlier.plan if earlier else None,
     )
     out = out or Path("runs", f"{task}-{plan.request.agent}-{plan.request.digest[:8]}")
+    # A scheduler's SIGTERM saves and stops, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run = carry_out(plan, earlier, out, progress=jax.process_index() == 0)
     except KeyboardInterrupt:

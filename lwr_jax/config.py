@@ -32,7 +32,7 @@ class Allowed:
         if kind is bool:
             return "true or false"
         if kind not in (int, float, tuple):
-            return f"a {kind.__name__}"
+            return f"a hashable {kind.__name__}"
         noun = {int: "a whole number", float: "a finite number", tuple: "numbers joined by ':'"}[kind]
         lower = "above 0" if self.positive else f"at least {self.low:.10g}" if self.low > -math.inf else ""
         upper = f"at most {self.high:.10g}" if self.high < math.inf else ""
@@ -59,6 +59,8 @@ class Allowed:
             return kind(number)
         if isinstance(value, str) and isinstance(self.choices, Mapping):
             return self.choices[value]
+        if not isinstance(value, Config):
+            hash(value)  # Static settings are part of the key of compiled code.
         if not isinstance(value, kind) or (kind is str and self.choices and value not in self.choices):
             raise ValueError
         return value

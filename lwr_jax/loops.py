@@ -28,8 +28,7 @@ def bounded_while(condition: Callable[[T], Array], body: Callable[[Array, T], T]
     test, test_constants = _hoist(condition, state)
     advance, advance_constants = _hoist(body, jnp.int32(0), state)
 
-    @jax.custom_batching.custom_vmap
-    def loop(state: T, for_test: Any, for_advance: Any) -> T:
+    def branching_loop(state: T, for_test: Any, for_advance: Any) -> T:
         return lax.while_loop(
             lambda carry: (carry[0] < limit) & test(for_test, carry[1]),
             lambda carry: (carry[0] + 1, advance(for_advance, *carry)),
@@ -42,18 +41,41 @@ def bounded_while(condition: Callable[[T], Array], body: Callable[[Array, T], T]
 
         return lax.scan(masked_pass, state, jnp.arange(limit, dtype=jnp.int32))[0]
 
-    @loop.def_vmap
-    def batched_loop(size: int, batched: Any, *arguments: Any) -> tuple[T, Any]:
-        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, tuple(batched))
-        result = jax.vmap(masked_loop, axes, axis_size=size)(*arguments)
-        return result, jax.tree.map(lambda _: True, result)
-
+    loop = _unless_batched(branching_loop, masked_loop)
     return loop(state, test_constants, advance_constants)
 
 
 def when(condition: Array, change: Callable[[T], T], state: T) -> T:
     """`change(state)` if `condition`, else `state`. Under `vmap` the change is made and then masked."""
     return lax.cond(condition, change, lambda state: state, state)
+
+
+def with_row(array: Array, index: Array, row: Array) -> Array:
+    """`array.at[index].set(row)` for an index known to be in range.
+
+    Unbatched, only the row is written. Under `vmap` it is a mask, which fuses where a scatter would not.
+    """
+
+    def written(array: Array, index: Array, row: Array) -> Array:
+        return lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
+
+    def masked(array: Array, index: Array, row: Array) -> Array:
+        return jnp.where(lax.broadcasted_iota(index.dtype, array.shape, 0) == index, row, array)
+
+    return _unless_batched(written, masked)(array, jnp.asarray(index), row)
+
+
+def _unless_batched(alone: Callable[..., T], in_a_batch: Callable[..., T]) -> Callable[..., T]:
+    """Two ways to compute one seed's result: `alone`, which `vmap` replaces with `in_a_batch`."""
+    function = jax.custom_batching.custom_vmap(alone)
+
+    @function.def_vmap
+    def batched(size: int, is_batched: Any, *arguments: Any) -> tuple[T, Any]:
+        axes = jax.tree.map(lambda flag: 0 if flag else None, tuple(is_batched))
+        result = jax.vmap(in_a_batch, axes, axis_size=size)(*arguments)
+        return result, jax.tree.map(lambda _: True, result)
+
+    return function
 
 
 def _hoist(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., Any], list[Any]]:
@@ -67,8 +89,3 @@ def _hoist(function: Callable[..., Any], *example: Any) -> tuple[Callable[..., A
         return jax.tree.unflatten(structure, outputs)
 
     return closed, list(traced.consts)
-
-
-def with_row(array: Array, index: Array, row: Array) -> Array:
-    """`array.at[index].set(row)` for an index known to be in range, which saves reading the old row."""
-    return lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)

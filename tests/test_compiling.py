@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jax import lax
 
 from lwr_jax.compiling import fast_jit, fits_one_kernel
-from lwr_jax.loops import bounded_while, when
+from lwr_jax.loops import bounded_while, when, with_row
 
 
 def count_up(start, stop):
@@ -28,6 +28,15 @@ def test_loops_mean_the_same_alone_and_batched(pairs):
         expected.append(total * stop if total % 2 == 0 else total)
     assert [jax.jit(count_up)(*pair) for pair in pairs] == expected
     assert batched_count_up(*np.array(pairs).T).tolist() == expected
+
+
+def test_with_row_means_the_same_alone_and_batched():
+    array, indices, rows = jnp.arange(24.0).reshape(4, 3, 2), jnp.array([3, 0]), -jnp.ones((2, 3, 2))
+    for index, row, batched in zip(
+        indices, rows, jax.vmap(with_row, (None, 0, 0))(array, indices, rows), strict=True
+    ):
+        np.testing.assert_array_equal(batched, array.at[index].set(row))
+        np.testing.assert_array_equal(with_row(array, index, row), batched)
 
 
 def test_an_argument_that_the_optimiser_drops_does_not_abort_the_process():

@@ -168,8 +168,8 @@ def test_a_second_process_is_refused_and_ctrl_c_keeps_what_is_done(python, tmp_p
     reached, files = episodes_saved(), folder.files("partial")
     second = python(*command)
     wait_for(lambda: folder.files("partial") != files)
-    second.kill()
-    second.wait()
+    second.terminate()
+    finish(second, 130)
     assert episodes_saved() > reached > 0
 
 

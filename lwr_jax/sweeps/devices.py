@@ -17,8 +17,8 @@ from lwr_jax.errors import UsageError
 
 # A core's block is only a way to spread the cost of a call, so it is small enough to copy unnoticed.
 CORE_LANES, CORE_BYTES, CORE_STRETCHES = 16, 2**22, 2048
-# An accelerator holds the block's state going in and coming out, and the step's temporaries.
-LOCKSTEP_LANES, LOCKSTEP_COPIES, LOCKSTEP_STRETCHES = 2**18, 8, 16
+# An accelerator holds the block's state twice, and temporaries that reach 21 times it for the planners.
+LOCKSTEP_LANES, LOCKSTEP_COPIES, LOCKSTEP_STRETCHES = 2**18, 40, 16
 
 
 class Layout(NamedTuple):

@@ -50,7 +50,6 @@ class Execution:
             total=total,
             initial=self._jobs_done * self.request.episodes,
             unit=" episodes",
-            unit_scale=True,
             mininterval=0.5,
             disable=not (progress and blocks),
         ) as bar:
