@@ -39,12 +39,7 @@ def main() -> None:
         for count in ((seeds, 1) if on_cpu else (seeds,))
     ]
     parking_seeds = 2 if arguments.quick else 16 if on_cpu else 256
-    parking = kfm.time_paper_agent(parking_seeds, 5 if arguments.quick else 100, repeats)
-    names = {"steps/s": "per_second", "reference": "reference_per_second", "× reference": "ratio"}
-    names |= {"compile s": "compile_seconds", "agrees": "agrees"}
-    rows.append(
-        {"agent": "kfm-paper", "seeds": parking_seeds} | {new: parking[old] for new, old in names.items()}
-    )
+    rows.append(kfm.time_paper_agent(parking_seeds, 5 if arguments.quick else 100, repeats))
     show("Learning steps a second through sweep" + ", on one core" * on_cpu, rows)
     tables = {"agents": rows}
 

@@ -1,14 +1,7 @@
-"""Speed of `kfm-paper` and of the KFM kernels against the NumPy reference.
+"""Speed of `kfm-paper` and of the KFM kernels against the NumPy reference, on one core."""
 
-Run it on one core: `taskset -c 0 python -m benchmarks.kfm`.
-"""
-
-import argparse
-import json
 import statistics
 import time
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -16,6 +9,7 @@ import numpy as np
 from jax import lax
 
 import lwr_jax
+from benchmarks.harness import Row, options, save, seconds, show, use_cores
 from lwr_jax import kfm
 from lwr_jax.agents.kfm_paper import MEMORY
 from lwr_jax.compiling import fast_jit
@@ -27,14 +21,14 @@ from lwr_jax.sweeps.replay import episode_draws
 COMPONENTS, PATTERNS = 20, 1000
 
 
-def time_paper_agent(seeds: int = 16, episodes: int = 100, repeats: int = 3) -> dict[str, Any]:
+def time_paper_agent(seeds: int = 16, episodes: int = 100, repeats: int = 3) -> Row:
     """Learning steps a second on `parking`, through `sweep` in float32 and in the reference.
 
     The reference replays seed 0 of a float64 sweep, and must take the same steps and end with the same map.
     """
 
-    def train(**options: Any) -> lwr_jax.Run:
-        return lwr_jax.sweep("parking", "kfm-paper", evaluation_episodes=0, **options)
+    def train(**sizes: Any) -> lwr_jax.Run:
+        return lwr_jax.sweep("parking", "kfm-paper", evaluation_episodes=0, **sizes)
 
     runs = [train(seeds=seeds, episodes=episodes) for _ in range(repeats)]
     speed = statistics.median(run.steps.sum() / run.timing["training"] for run in runs)
@@ -51,16 +45,17 @@ def time_paper_agent(seeds: int = 16, episodes: int = 100, repeats: int = 3) -> 
     reference = sum(steps) / (time.perf_counter() - began)
     difference = float(np.abs(learner.memory.weights - np.asarray(exact.state().memory.weights)).max())
     return {
-        "name": "kfm-paper through sweep",
-        "per_second": speed,
-        "reference_per_second": reference,
-        "ratio": speed / reference,
-        "compile_seconds": runs[0].timing["compile"],
+        "agent": "kfm-paper",
+        "seeds": seeds,
+        "steps/s": speed,
+        "reference": reference,
+        "× reference": speed / reference,
+        "compile s": runs[0].timing["compile"],
         "agrees": steps == exact.steps[0, 0].tolist() and difference < 1e-6,
     }
 
 
-def time_kernels(side: int) -> list[dict[str, Any]]:
+def time_kernels(side: int) -> list[Row]:
     """Patterns a second for `write` and `recall` on a square map, each in one compiled loop."""
     config = MEMORY.replace(rows=side, columns=side)
     patterns = np.random.default_rng(0).uniform(0, 1, (PATTERNS, COMPONENTS))
@@ -69,46 +64,28 @@ def time_kernels(side: int) -> list[dict[str, Any]]:
     recall = fast_jit(lambda c, state, xs: lax.map(lambda x: kfm.recall(c, state, x).pattern, xs))
 
     memory = Memory(np.array(empty.weights, float), columns=side)
-    slow_write = _seconds(lambda: [memory.write(pattern, 0.5) for pattern in patterns], 1)
-    slow_recall = _seconds(lambda: [memory.recall(pattern) for pattern in patterns], 1)
+    slow_write = seconds(lambda: [memory.write(pattern, 0.5) for pattern in patterns])
+    slow_recall = seconds(lambda: [memory.recall(pattern) for pattern in patterns])
     state = write(config, empty, patterns)
-    fast_write = _seconds(lambda: write(config, empty, patterns), 5)
-    fast_recall = _seconds(lambda: recall(config, state, patterns), 5)
+    fast_write = seconds(lambda: jax.block_until_ready(write(config, empty, patterns)), 5)
+    fast_recall = seconds(lambda: jax.block_until_ready(recall(config, state, patterns)), 5)
     return [
         {
-            "name": f"{name}, {side}×{side} neurons",
-            "per_second": PATTERNS / fast,
-            "reference_per_second": PATTERNS / slow,
-            "ratio": slow / fast,
+            "work": f"{name}, {side}×{side} neurons",
+            "a second": PATTERNS / fast,
+            "reference": PATTERNS / slow,
+            "× reference": slow / fast,
         }
         for name, fast, slow in [("write", fast_write, slow_write), ("recall", fast_recall, slow_recall)]
     ]
 
 
-def _seconds(work: Callable[[], Any], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        jax.block_until_ready(work())
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", type=Path, help="also write the rows to this file")
-    arguments = parser.parse_args()
-    rows = [time_paper_agent(), *(row for side in (20, 40, 64) for row in time_kernels(side))]
-    print(f"{'':26}{'a second':>12}{'reference':>12}{'ratio':>8}")
-    for row in rows:
-        print(
-            f"{row['name']:26}{row['per_second']:12,.0f}{row['reference_per_second']:12,.0f}{row['ratio']:8.1f}"
-        )
-    if arguments.json:
-        arguments.json.write_text(json.dumps(rows, indent=1))
-    if not rows[0]["agrees"]:
-        raise SystemExit("kfm-paper and its reference disagree")
-    print("In float64, kfm-paper and its reference take the same steps and end with the same map.")
+    arguments = options(__doc__).parse_args()
+    use_cores(1)
+    rows = [row for side in (20, 40, 64) for row in time_kernels(side)]
+    show("Patterns a second", rows)
+    save({"kernels": rows}, arguments.json)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from lwr_jax.sweeps.rollout import Rollout, rollout
 from lwr_jax.sweeps.run import Run
 from lwr_jax.sweeps.training import INITIAL_STREAM, stream_key
 
-STARTS, MAPS_INSPECTED = 4, 256
+STARTS = 4
 
 
 def applies(run: Run) -> bool:
@@ -19,8 +19,8 @@ def applies(run: Run) -> bool:
 
 
 def notes(run: Run) -> list[str]:
-    """How much of the map is used, and a warning if it ran out, for the first seeds of each setting."""
-    lines, seeds = [], min(len(run.seeds), max(MAPS_INSPECTED // len(run.agents), 1))
+    """How much of the map is used, and a warning if it ran out."""
+    lines, seeds = [], len(run.seeds)
     for setting, agent in enumerate(run.agents):
         if isinstance(agent, KfmActorCritic):
             states = (run.state(seed, setting) for seed in range(seeds))
@@ -29,7 +29,7 @@ def notes(run: Run) -> list[str]:
             name = f"The map with {run.settings[setting]}" if len(run.agents) > 1 else "The map"
             if (full := fixed == neurons).any():
                 lines.append(
-                    f"{name} is full in {full.sum()} of {seeds} seeds inspected, and turned away "
+                    f"{name} is full in {full.sum()} of {seeds} seeds, and turned away "
                     f"{lost.sum():,} patterns. Raise rows or columns."
                 )
             elif len(run.agents) == 1:
