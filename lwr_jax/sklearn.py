@@ -78,7 +78,8 @@ class LWRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Start afresh, grow the members and refine them. Only the weights' ratios matter."""
-        config, members = self._config(), Allowed(low=1).convert("n_members", int, self.n_members)
+        config = self._config(committee.START)
+        members = Allowed(low=1).convert("n_members", int, self.n_members)
         if self.refinement is not None:
             Allowed().convert("refinement", lwr.Refinement, self.refinement).validated()
         vars(self).pop("states_", None)
@@ -93,7 +94,7 @@ class LWRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn each row once, in order, going on from any earlier fit. A weight counts as so many rows."""
-        config, first = self._config(), not self.__sklearn_is_fitted__()
+        config, first = self._config(lwr.Adaptive()), not self.__sklearn_is_fitted__()
         rows = self._framed(self._rows(X, y, sample_weight, first), first)
         inputs, outputs = rows.xs.shape[1], rows.ys.shape[1]
         with self._precision():
@@ -137,8 +138,8 @@ class LWRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.states_: list[lwr.State] = jax.device_get(states)
         self.full_ = full
 
-    def _config(self) -> lwr.Adaptive:
-        config = Allowed().convert("online", lwr.Adaptive, self.online or lwr.Adaptive())
+    def _config(self, default: lwr.Adaptive) -> lwr.Adaptive:
+        config = Allowed().convert("online", lwr.Adaptive, self.online or default)
         if self.max_units is not None:
             config = config.replace(
                 capacity=Allowed(low=1, high=2**16).convert("max_units", int, self.max_units)

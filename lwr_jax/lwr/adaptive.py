@@ -14,6 +14,8 @@ from lwr_jax.lwr.state import State, rescaled, untrained
 
 # Errors this small, as a fraction of the targets' variance, count as none.
 LEAST_NOISE = 1e-7
+# Errors this small are not worth more units.
+CLOSE_ENOUGH = 1e-4
 # Fields adapt at half speed once their unit's mass is this many samples a coefficient.
 SETTLING_MASS = 25.0
 # Each half of a split unit must relearn its model: it keeps this much mass, and S grows by this factor.
@@ -25,7 +27,7 @@ class Adaptive(Config):
 
     capacity: int = setting(0, "most units; 0 chooses by the number of inputs", low=0, high=2**16)
     width: float = setting(0.7, "width of the first field, in standard deviations", positive=True)
-    memory: float = setting(70.0, "samples that a unit remembers, for each of its coefficients", low=1)
+    memory: float = setting(80.0, "samples that a unit remembers, for each of its coefficients", low=1)
     covariance: float = setting(10.0, "first and greatest diagonal of P", positive=True)
     independence: float = setting(
         0.04, "part of its own error, beside the blend's, that β learns from", low=0, high=1
@@ -85,7 +87,7 @@ def _step(config: Adaptive, state: State, x: Array, y: Array, weight: Array) -> 
     new = _fit_coefficients(config, new, at, y, weight, kept)
     new = _adapt_fields(config, new, at, x, y, credit, kept)
     noise = (new.noise + LEAST_NOISE).reshape(-1, len(kept)).mean(0)
-    evidence, active = growth.prune(config.growing, new.evidence, new.active, noise)
+    evidence, active = growth.prune(config.growing, new.evidence, new.active, noise + CLOSE_ENOUGH)
     new = new._replace(evidence=evidence, active=active)
     plan = growth.plan(config.growing, evidence, new.metric, at.distance, active, noise)
     return when(plan.wanted, lambda state: _grow(config, state, plan, x, y), new), plan.full
@@ -129,6 +131,9 @@ def _adapt_fields(
     evidence = growth.observe(
         config.growing, state.evidence, state.metric, at.offset, at.share, surprise, disagreement, kept
     )
+    # A repeated input, or a fit this close, is no reason to split.
+    ageing = (x != state.detail.last).any() & (noise.max(0) > CLOSE_ENOUGH)
+    evidence = evidence._replace(age=jnp.where(ageing, evidence.age, state.evidence.age))
     fine = detail.observe(state.detail, x, (at.share * surprise).sum() * lax.rsqrt(1 + at.leverage))
     metric = own_error.reshape(config.fields, state.metric, at.offset, drive)
     return _follow(state, move)._replace(

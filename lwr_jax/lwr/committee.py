@@ -14,12 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from lwr_jax.errors import UsageError
-from lwr_jax.lwr import blocks, scaling
+from lwr_jax.lwr import blocks, growth, scaling
 from lwr_jax.lwr.adaptive import Adaptive, empty
 from lwr_jax.lwr.prediction import deviation, predict
 from lwr_jax.lwr.refinement import Refinement, refine
 from lwr_jax.lwr.state import State
 
+# Refinement wants its units early and distinct.
+START = Adaptive(growing=growth.Rule(split_after=2.0, narrowing=2.5))
 FOLDS = 10
 # Members are trusted only as far as their gain over the linear model exceeds this many standard errors.
 SIGNIFICANCE = 2.0

@@ -25,30 +25,30 @@ FINEST_METRIC = float(BINS_A_DEVIATION**2)
 class Detail(NamedTuple):
     totals: Array  # [input, bin] recent sum of errors; bins wrap round
     counts: Array  # [input, bin]
-    last_bin: Array  # [input]
+    last: Array  # [input] the latest input
     score: Array  # [input]
     score_variance: Array  # [input] its variance if errors were noise
 
 
 def no_detail(inputs: int) -> Detail:
     bins, zeros = jnp.zeros((inputs, BINS)), jnp.zeros(inputs)
-    return Detail(bins, bins, jnp.zeros(inputs, jnp.int32), zeros, zeros)
+    return Detail(bins, bins, zeros, zeros, zeros)
 
 
 def observe(detail: Detail, x: Array, surprise: Array) -> Detail:
     """Record the error at the standardised input `x`, in standard deviations of the noise."""
     surprise = jnp.clip(surprise, -2, 2)
-    own_bin = jnp.floor(x * BINS_A_DEVIATION).astype(jnp.int32)
+    own_bin, last_bin = (jnp.floor(v * BINS_A_DEVIATION).astype(jnp.int32) for v in (x, detail.last))
     place = (own_bin[:, None] + 1 - jnp.arange(BINS, dtype=jnp.int32)) & (BINS - 1)
     own = place == 1
     means = detail.totals / (detail.counts + 2)
     forecast = jnp.where(own, means, jnp.where(place < 3, -0.5 * means, 0)).sum(-1)
     # Successive errors of a slow signal agree for other reasons.
-    agreement = jnp.where(own_bin != detail.last_bin, surprise * forecast, 0)
+    agreement = jnp.where(own_bin != last_bin, surprise * forecast, 0)
     return Detail(
         totals=jnp.where(own, BIN_KEPT * detail.totals + surprise, detail.totals),
         counts=jnp.where(own, BIN_KEPT * detail.counts + 1, detail.counts),
-        last_bin=own_bin,
+        last=x,
         score=SCORE_KEPT * detail.score + agreement,
         score_variance=SCORE_KEPT**2 * detail.score_variance + agreement**2,
     )

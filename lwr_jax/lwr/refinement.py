@@ -26,7 +26,7 @@ class Refinement(Config):
     steps: int = setting(1000, "optimiser steps", low=1, high=10**6)
     batch_size: int = setting(128, "rows a step; 0 for all, as line searches need", low=0)
     learning_rate: float = setting(0.2, "peak rate of the default optimiser", positive=True)
-    smoothing: float = setting(1.0, "penalty on local models that differ from their mean", low=0)
+    smoothing: float = setting(0.15, "penalty on local models that differ from their mean", low=0)
     stiffness: float = setting(0.5, "penalty on changes of each field", low=0)
     jitter: float = setting(0.05, "noise on the input that fields see in a minibatch, in widths", low=0)
 

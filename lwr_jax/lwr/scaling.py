@@ -48,6 +48,8 @@ def observe(scaling: Scaling, values: Array) -> Scaling:
     shift, scale, changes, last = scaling
     counts = (changes < WARM_UP) & ((values != last) | (changes == 0))
     rate = jnp.where(counts, 2 / (changes.astype(values.dtype) + 2), 0)
+    # Neighbouring values this much closer than the scale show that an outlier came first: fade it fast.
+    rate = jnp.where(counts & (changes < 64) & (jnp.abs(values - last) < 0.03 * scale), 0.5, rate)
     gap = jnp.where(changes < 8, values - shift, jnp.clip(values - shift, -8 * scale, 8 * scale))
     scale = jnp.where(counts, jnp.sqrt(1 - rate) * jnp.hypot(scale, jnp.sqrt(rate) * gap), scale)
     return Scaling(shift + rate * gap, scale, changes + counts, jnp.where(counts, values, last))
