@@ -51,7 +51,10 @@ def first_passages(setup: Setup, seed: int, thresholds: tuple[int, ...]) -> np.n
 def _median(values: np.ndarray) -> str:
     """Seeds that never pass count as slower than any that did."""
     never = 1e9
-    ends = (f"{end:.3g}" if end < 1e6 else "never" for end in interval(np.minimum(values, never), "median"))
+    ends = (
+        f"{float(f'{end:.3g}'):g}" if end < 1e6 else "never"
+        for end in interval(np.minimum(values, never), "median")
+    )
     return "{} [{}, {}]".format(*ends)
 
 
