@@ -90,7 +90,7 @@ class AdaptiveModels(LocalValues):
         taken = jnp.arange(len(state.coefficients)) == lesson.output
         gradient = jnp.where(taken[:, None, None], at.feature * at.share, 0)
         # A unit whose neighbours have gone serves far inputs, where x̃ is large and a full step overshoots.
-        alpha = self.alpha / jnp.maximum(self.alpha * jnp.square(at.feature * at.share).sum(), 1)
+        alpha = self.alpha / jnp.maximum(jnp.square(at.feature * at.share).sum() / 2, 1)
         learnt = true_online(state.coefficients, state.trace, gradient, lesson, alpha, self.trace_decay)
         noise = state.noise + rate * (error**2 + LEAST_NOISE - state.noise)
         state = state._replace(coefficients=learnt[0], trace=learnt[1], noise=noise)
