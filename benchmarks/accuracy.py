@@ -116,7 +116,10 @@ def main() -> None:
             for label, model in peers(len(data.train_x), arguments.seed).items():
                 jobs[label] = functools.partial(score, model, "fit", data)
         tables[name] = [{"model": label} | job() for label, job in jobs.items()]
-        show(f"{name}: {len(data.train_x):,} training rows, {data.train_x.shape[1]} inputs", tables[name])
+        show(
+            f"{name}, predicting {data.target}: {len(data.train_x):,} training rows, {data.train_x.shape[1]} inputs",
+            tables[name],
+        )
     save(tables, arguments.json)
 
 

@@ -13,9 +13,10 @@ class Split(NamedTuple):
     train_y: np.ndarray
     test_x: np.ndarray
     test_y: np.ndarray
+    target: str = "y"
 
 
-def read(path: Path, targets: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def read(path: Path, targets: list[str]) -> tuple[np.ndarray, np.ndarray, str]:
     """The target is the first column named in `targets`, or the last. Inputs are the columns before it."""
     try:
         cells = np.loadtxt(
@@ -37,14 +38,14 @@ def read(path: Path, targets: list[str]) -> tuple[np.ndarray, np.ndarray]:
             "numbers with decimal points, in two or more columns separated by commas."
         ) from None
     table = cells[1:, : target + 1].astype(float)
-    return table[:, :-1], table[:, -1]
+    return table[:, :-1], table[:, -1], names[target]
 
 
-def split(x: np.ndarray, y: np.ndarray, last: bool) -> Split:
+def split(x: np.ndarray, y: np.ndarray, target: str, last: bool) -> Split:
     """Test on every fifth row, or with `last` on the final fifth."""
     index = np.arange(len(x))
     test = index >= 0.8 * len(x) if last else index % 5 == 4
-    return Split(x[~test], y[~test], x[test], y[test])
+    return Split(x[~test], y[~test], x[test], y[test], target)
 
 
 def _is_number(text: str) -> bool:

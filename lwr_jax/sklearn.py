@@ -82,7 +82,7 @@ class LWRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         members = Allowed(low=1).convert("n_members", int, self.n_members)
         if self.refinement is not None:
             Allowed().convert("refinement", lwr.Refinement, self.refinement).validated()
-        vars(self).pop("states_", None)
+        self.__dict__.pop("states_", None)
         rows = self._rows(X, y, sample_weight, first=True)
         if not rows.weights.any():
             raise UsageError("sample_weight must not be all zero")
@@ -156,7 +156,7 @@ class LWRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ys = check_array(ys, ensure_2d=False, dtype=np.float64, input_name="y")
         weights = np.ones(len(xs))
         if sample_weight is not None:
-            given = weights * sample_weight if np.isscalar(sample_weight) else sample_weight
+            given = np.full(len(xs), sample_weight) if np.isscalar(sample_weight) else sample_weight
             weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
         if weights.shape != (len(xs),) or (weights < 0).any():
             raise UsageError(f"sample_weight must be {len(xs)} numbers, none negative")

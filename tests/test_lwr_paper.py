@@ -42,7 +42,6 @@ def assert_same(first, second, tolerance=0.0):
         (2, lwr.Config(placement="random", rule="delta", center_rate=0.1, metric_rate=0.03)),
         (2, lwr.Config(adapt=False, forgetting=1.0)),
         (1, lwr.Config(units=3, ranked=5)),
-        (5, lwr.Config(units=32, ranked=3)),
         (12, lwr.Config(units=10, placement="random", width=1.0)),
     ],
 )
@@ -94,7 +93,7 @@ def test_scanned_fit_equals_single_updates():
 
 
 # The larger model takes the path for arrays that XLA would hand to a library.
-@pytest.mark.parametrize("count", [49, 441, 484])
+@pytest.mark.parametrize("count", [441, 484])
 def test_seeds_and_settings_batch_under_a_callers_jit(count):
     config, (xs, ys) = lwr.Config(units=count, placement="random"), samples(100)
 

@@ -1,6 +1,7 @@
 """The learner that finds how many units to use, where and how wide, from no units and no known bounds."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -159,9 +160,8 @@ def _grow(config: Adaptive, state: State, plan: growth.Plan, x: Array, y: Array)
         config.growing, plan, state.centers, state.metric, state.evidence, x
     )
     names = ("coefficients", "covariance_root", "mass", "noise", "power")
-    heir = _follow(
-        state._replace(**{name: growth.inherit(plan, getattr(state, name)) for name in names}), move
-    )
+    inherited: dict[str, Any] = {name: growth.inherit(plan, getattr(state, name)) for name in names}
+    heir = _follow(state._replace(**inherited), move)
     changed = plan.changed(len(state.active))
 
     doubt = jnp.sqrt(config.covariance / (rules.variances(heir.covariance_root) + 1e-30))

@@ -25,7 +25,9 @@ START = Adaptive(growing=growth.Rule(split_after=2.0, narrowing=2.5))
 FOLDS = 10
 # Members are trusted only as far as their gain over the linear model exceeds this many standard errors.
 SIGNIFICANCE = 2.0
-NORMAL_95 = 1.96
+# The normal deviate that 90% of errors stay within. Further out, a lone member's worst misses would count,
+# which the mean of the members does not make.
+NORMAL_90 = 1.645
 
 
 class Rows(NamedTuple):
@@ -99,7 +101,7 @@ def _calibrated(states: list[State], rows: Rows, held: list[np.ndarray]) -> list
     trust = (weight * residual * correction).sum(0) / power
     doubt = np.square(weight * correction * (residual - trust * correction)).sum(0) / power**2
     trust = np.clip(trust - SIGNIFICANCE**2 * doubt / np.maximum(trust, 1e-30), 0, 1)
-    widening = np.quantile(np.abs(residual - trust * correction) / (spread + 1e-30), 0.95, axis=0) / NORMAL_95
+    widening = np.quantile(np.abs(residual - trust * correction) / (spread + 1e-30), 0.9, axis=0) / NORMAL_90
     plane = _plane(standard).T
 
     def adjusted(state: State) -> State:

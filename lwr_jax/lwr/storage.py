@@ -42,7 +42,9 @@ def load(path: str | os.PathLike[str]) -> State:
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"cannot load a model from {path}: {cause}") from error
-    return jax.tree.structure(template).unflatten(jnp.asarray(arrays[name]) for name in _named(template))
+    return jax.tree.unflatten(
+        jax.tree.structure(template), [jnp.asarray(arrays[name]) for name in _named(template)]
+    )
 
 
 def _named(state: State) -> dict[str, jax.Array]:

@@ -47,4 +47,6 @@ def _as_one_kernel(function: Callable[..., R], arguments: tuple[Any, ...]) -> R:
     traced, shape = jax.make_jaxpr(function, return_shape=True)(*arguments)
     jaxpr, used = dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals))
     kernel = one_kernel(functools.partial(jax.core.eval_jaxpr, jaxpr, traced.consts))
-    return jax.tree.structure(shape).unflatten(kernel(*itertools.compress(jax.tree.leaves(arguments), used)))
+    return jax.tree.unflatten(
+        jax.tree.structure(shape), kernel(*itertools.compress(jax.tree.leaves(arguments), used))
+    )
