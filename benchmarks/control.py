@@ -19,10 +19,8 @@ CHECKPOINTS = (1, 2, 3, 4, 5, 7, 10, 14, 20, 27, 37, 50, 75, 100, 140, 200, 270,
 FROZEN_EPISODES, STRETCHES = 100, 2048
 
 
-@fast_jit
-def _advance(job: training.Job, learner: Any, episode: Any) -> Any:
-    progress, log = training.advance(job, training.prepare(job, learner, episode), STRETCHES)
-    return progress.learner, progress.episode, log.returns
+_prepare = jax.jit(training.prepare)
+_advance = fast_jit(lambda job, progress: training.advance(job, progress, STRETCHES))
 
 
 def first_passages(setup: Setup, seed: int, thresholds: tuple[int, ...]) -> np.ndarray:
@@ -32,16 +30,17 @@ def first_passages(setup: Setup, seed: int, thresholds: tuple[int, ...]) -> np.n
         counts = (np.int32(count) for count in (stream, until, STRETCHES))
         return jax.device_put(training.Job(setup.task, agent, np.uint32(seed), *counts))
 
-    learner = jax.jit(training.untrained)(job(setup.agent, training.TRAINING_STREAM, 0))
+    untrained = job(setup.agent, training.TRAINING_STREAM, 0)
+    progress = _prepare(untrained, jax.jit(training.untrained)(untrained), np.int32(0))
     frozen = job(training.Frozen(trained=setup.agent), training.EVALUATION_STREAM, FROZEN_EPISODES)
-    passages, seconds, done = np.full((len(thresholds), 2), np.inf), 0.0, 0
+    passages, seconds = np.full((len(thresholds), 2), np.inf), 0.0
     for checkpoint in CHECKPOINTS:
-        # A call ends after STRETCHES stretches, which must be between two episodes.
-        for until in [*range(done + 100, checkpoint, 100), checkpoint]:
-            learning, began = job(setup.agent, training.TRAINING_STREAM, until), time.process_time()
-            learner, _, _ = jax.block_until_ready(_advance(learning, learner, np.int32(done)))
-            seconds, done = seconds + time.process_time() - began, until
-        score = np.asarray(_advance(frozen, learner, np.int32(0))[2])[:FROZEN_EPISODES].mean()
+        learning, began = job(setup.agent, training.TRAINING_STREAM, checkpoint), time.process_time()
+        while int(progress.episode) < checkpoint:
+            progress, _ = _advance(learning, progress)
+        seconds += time.process_time() - began
+        _, log = _advance(frozen, _prepare(frozen, progress.learner, np.int32(0)))
+        score = np.asarray(log.returns)[:FROZEN_EPISODES].mean()
         passages[np.isinf(passages[:, 0]) & (score >= np.array(thresholds))] = checkpoint, seconds
         if np.isfinite(passages).all():
             break

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -101,16 +102,18 @@ def test_a_diverged_seed_is_flagged_and_harms_no_other():
     np.testing.assert_array_equal(mixed.steps[1], sound.steps[1])
 
 
-def test_the_accelerators_lockstep_blocks_give_the_same_results(monkeypatch):
-    arguments = {"seeds": 7, "episodes": 8, "dtype": "float64", "settings": {"alpha": [0.05, 0.1]}}
-    expected = lwr_jax.sweep("mountain-car-paper", "lwr-paper", **arguments)
+@pytest.mark.parametrize(("agent", "settings"), [("lwr-paper", {}), ("lwr", {"nodes": 256, "units": 16})])
+def test_the_accelerators_lockstep_blocks_give_the_same_results(agent, settings, monkeypatch):
+    arguments = {"seeds": 7, "episodes": 8, "dtype": "float64", "settings": settings | {"alpha": [0.05, 0.1]}}
+    arguments["evaluation_episodes"] = 2 if agent == "lwr-paper" else 0
+    expected = lwr_jax.sweep("mountain-car-paper", agent, **arguments)
     layout = devices.lockstep_layout(tuple(jax.local_devices()), jobs=14, most_lanes=6)
     monkeypatch.setattr(devices, "choose_layout", lambda *_: layout)
-    run = lwr_jax.sweep("mountain-car-paper", "lwr-paper", **arguments)
+    run = lwr_jax.sweep("mountain-car-paper", agent, **arguments)
     assert layout.lanes <= 6 and layout.lockstep
     np.testing.assert_array_equal(run.steps, expected.steps)
     np.testing.assert_array_equal(run.evaluation.steps, expected.evaluation.steps)
-    np.testing.assert_allclose(run.state(6, 1).values[1], expected.state(6, 1).values[1], atol=1e-9)
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-8), run.state(6, 1), expected.state(6, 1))
 
 
 def test_the_length_of_a_call_changes_nothing(grid, monkeypatch):

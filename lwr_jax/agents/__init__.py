@@ -7,5 +7,13 @@ from lwr_jax.agents.kfm_paper import PaperKfm
 from lwr_jax.agents.planning import Planner, PlanningActorCritic
 from lwr_jax.agents.sarsa import Sarsa
 
-__all__ = ["Agent", "CorrectedKfm", "PaperKfm", "Sarsa"]
-__all__ += ["Coordinates", "Planner", "PlanningActorCritic", "SarsaInCoordinates"]
+__all__ = [
+    "Agent",
+    "Coordinates",
+    "CorrectedKfm",
+    "PaperKfm",
+    "Planner",
+    "PlanningActorCritic",
+    "Sarsa",
+    "SarsaInCoordinates",
+]

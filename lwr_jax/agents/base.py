@@ -12,8 +12,8 @@ from lwr_jax.envs.base import Outcome, Spaces
 class Agent(Config):
     """A learner as pure functions of one seed's state. It sees observations and rewards only.
 
-    An episode is `begin`, then `step` after every action, then `finish`. The state is any pytree of
-    arrays whose shapes never change. A seed whose state holds NaN or infinity counts as diverged.
+    An episode is `begin`, then `step` after every action, then `finish`, then `plan` if `plan_due`. The state
+    is any pytree of arrays whose shapes never change. A seed whose state holds NaN or infinity has diverged.
     """
 
     def init(self, key: Array, spaces: Spaces) -> Any:
@@ -36,7 +36,15 @@ class Agent(Config):
         raise NotImplementedError
 
     def finish(self, state: Any) -> Any:
-        """Work done once an episode has ended, such as planning or advancing a schedule."""
+        """Light work once an episode has ended, such as advancing a schedule."""
+        return state
+
+    def plan_due(self, state: Any) -> Array | bool:
+        """Whether `plan` must run before the next episode."""
+        return False
+
+    def plan(self, state: Any) -> Any:
+        """Heavy work between episodes. It is apart from `finish` so that a batch can do it seldom."""
         return state
 
     def greedy(self, state: Any, observation: Array) -> Array:

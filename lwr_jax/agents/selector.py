@@ -28,5 +28,11 @@ class Selector(Agent):
     def finish(self, state: Any) -> Any:
         return self.method.finish(state)
 
+    def plan_due(self, state: Any) -> Array | bool:
+        return self.method.plan_due(state)
+
+    def plan(self, state: Any) -> Any:
+        return self.method.plan(state)
+
     def greedy(self, state: Any, observation: Array) -> Array:
         return self.method.greedy(state, observation)

@@ -9,5 +9,16 @@ from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
 from lwr_jax.envs.parking import Parking
 from lwr_jax.envs.pendulum import Pendulum
 
-__all__ = ["Box", "Environment", "MountainCar", "Outcome", "Parking", "Spaces"]
-__all__ += ["Acrobot", "CartPole", "Gymnax", "MountainCarContinuous", "Pendulum"]
+__all__ = [
+    "Acrobot",
+    "Box",
+    "CartPole",
+    "Environment",
+    "Gymnax",
+    "MountainCar",
+    "MountainCarContinuous",
+    "Outcome",
+    "Parking",
+    "Pendulum",
+    "Spaces",
+]

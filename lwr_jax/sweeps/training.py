@@ -66,12 +66,15 @@ def prepare(job: Job, learner: Any, episode: Array) -> Progress:
 
 
 def advance(job: Job, progress: Progress, stretches: int) -> tuple[Progress, Episode]:
-    """Train for at most `stretches` stretches. The log's first rows are the episodes completed meanwhile."""
+    """Train for at most `stretches` stretches or up to a plan. The log starts with the episodes ended."""
     key, first = stream_key(job.seed, job.stream), progress.episode
+
+    def waiting(progress: Progress) -> Array:
+        return (progress.episode > first) & progress.ended & job.agent.plan_due(progress.learner)
 
     def unfinished(carry: tuple[Array, Progress, Episode]) -> Array:
         spent, progress, _ = carry
-        return (spent < job.budget) & (progress.episode < job.until)
+        return (spent < job.budget) & (progress.episode < job.until) & ~waiting(progress)
 
     def logged_stretch(i: Array, carry: tuple[Array, Progress, Episode]) -> tuple[Array, Progress, Episode]:
         _, progress, log = carry
@@ -81,7 +84,9 @@ def advance(job: Job, progress: Progress, stretches: int) -> tuple[Progress, Epi
         return i + 1, progress, log
 
     empty = jax.tree.map(lambda total: jnp.zeros(stretches, total.dtype), progress.totals)
-    return bounded_while(unfinished, logged_stretch, (jnp.int32(0), progress, empty), stretches)[1:]
+    _, progress, log = bounded_while(unfinished, logged_stretch, (jnp.int32(0), progress, empty), stretches)
+    # A batch pays for a plan whether or not a seed needs it, so seeds wait for the end of the call.
+    return progress._replace(learner=when(waiting(progress), job.agent.plan, progress.learner)), log
 
 
 def _no_totals() -> Episode:

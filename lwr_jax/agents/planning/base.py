@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from lwr_jax.agents.base import Agent
 from lwr_jax.agents.coordinates import Coordinates
@@ -86,9 +86,20 @@ class PlanningAgent(Agent):
         return self._act(state, arrival, noise)
 
     def finish(self, state: PlanningState) -> PlanningState:
-        state = state._replace(episodes=state.episodes + 1)
-        # XLA would hoist the forecast out of `loops.when`, and so make it whether or not a plan is due.
-        return lax.cond(state.episodes >= state.next_plan, self._replan, lambda state: state, state)
+        return state._replace(episodes=state.episodes + 1)
+
+    def plan_due(self, state: PlanningState) -> Array:
+        return state.episodes >= state.next_plan
+
+    def plan(self, state: PlanningState) -> PlanningState:
+        forecast = self.model.forecast(state.experience, self.lattice(state), state.choices)
+        pause = jnp.minimum(1 + state.episodes * self.slowing, LONGEST_PAUSE).astype(jnp.int32)
+        state = state._replace(
+            plan=self.critic.improve(state.plan, self.lattice(state), forecast, state.terminations),
+            experience=self.model.age(state.experience),
+            next_plan=state.episodes + pause,
+        )
+        return self.after_planning(state)
 
     def lattice(self, state: PlanningState) -> Lattice:
         return self._lattice(len(state.low))
@@ -107,13 +118,3 @@ class PlanningAgent(Agent):
         chance = self.epsilon + (1 - self.epsilon) / (1 + state.episodes / self.warm_up) ** 2
         action, code = self.choose(state, point, chance, noise)
         return state._replace(point=point, code=code), action
-
-    def _replan(self, state: PlanningState) -> PlanningState:
-        forecast = self.model.forecast(state.experience, self.lattice(state), state.choices)
-        pause = jnp.minimum(1 + state.episodes * self.slowing, LONGEST_PAUSE).astype(jnp.int32)
-        state = state._replace(
-            plan=self.critic.improve(state.plan, self.lattice(state), forecast, state.terminations),
-            experience=self.model.age(state.experience),
-            next_plan=state.episodes + pause,
-        )
-        return self.after_planning(state)
