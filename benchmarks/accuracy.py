@@ -116,10 +116,11 @@ def main() -> None:
             for label, model in peers(len(data.train_x), arguments.seed).items():
                 jobs[label] = functools.partial(score, model, "fit", data)
         tables[name] = [{"model": label} | job() for label, job in jobs.items()]
-        show(
-            f"{name}, predicting {data.target}: {len(data.train_x):,} training rows, {data.train_x.shape[1]} inputs",
-            tables[name],
-        )
+        for row in tables[name]:
+            # A child's peak includes that of this process, which has held a Gaussian process.
+            row.pop("peak MB", None)
+        rows, inputs = data.train_x.shape
+        show(f"{name}, predicting {data.target}: {rows:,} training rows, {inputs} inputs", tables[name])
     save(tables, arguments.json)
 
 

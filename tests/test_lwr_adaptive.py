@@ -67,12 +67,12 @@ def test_units_that_a_linear_target_does_not_need_are_pruned():
     assert np.mean(np.square(lwr.predict(state, xs) - xs[:, 0])) < 1e-6
 
 
-def test_a_sorted_stream_is_learnt_to_its_end():
+def test_a_sorted_stream_is_followed_far_beyond_its_first_bounds():
     xs, _ = samples(0)
     xs = xs[np.argsort(xs[:, 0])]
     ys = np.sin(6 * xs[:, 0]) + xs[:, 1]
     misses = np.square(lwr.predict(learn(lwr.empty(CONFIG, 2), (xs, ys)), xs) - ys)
-    assert np.mean(misses) < 0.1 * ys.var()
+    assert np.mean(misses[-500:]) < 0.01 * ys.var()
 
 
 def test_fields_narrow_along_an_input_with_fine_detail():

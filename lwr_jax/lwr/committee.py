@@ -25,9 +25,8 @@ START = Adaptive(growing=growth.Rule(split_after=2.0, narrowing=2.5))
 FOLDS = 10
 # Members are trusted only as far as their gain over the linear model exceeds this many standard errors.
 SIGNIFICANCE = 2.0
-# The normal deviate that 90% of errors stay within. Further out, a lone member's worst misses would count,
-# which the mean of the members does not make.
-NORMAL_90 = 1.645
+# The mean of |z| for a standard normal z.
+MEAN_ABSOLUTE_NORMAL = math.sqrt(2 / math.pi)
 
 
 class Rows(NamedTuple):
@@ -101,7 +100,8 @@ def _calibrated(states: list[State], rows: Rows, held: list[np.ndarray]) -> list
     trust = (weight * residual * correction).sum(0) / power
     doubt = np.square(weight * correction * (residual - trust * correction)).sum(0) / power**2
     trust = np.clip(trust - SIGNIFICANCE**2 * doubt / np.maximum(trust, 1e-30), 0, 1)
-    widening = np.quantile(np.abs(residual - trust * correction) / (spread + 1e-30), 0.9, axis=0) / NORMAL_90
+    miss = (weight * np.abs(residual - trust * correction)).sum(0)
+    widening = miss / (MEAN_ABSOLUTE_NORMAL * (weight * spread).sum(0) + 1e-30)
     plane = _plane(standard).T
 
     def adjusted(state: State) -> State:
