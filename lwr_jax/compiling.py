@@ -54,7 +54,8 @@ def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
         return function(*arguments), witness
 
     def marked(*arguments: Any) -> R:
-        outputs = call(*arguments)
+        # The barriers stop XLA from folding a constant argument into the call, and from dropping the witness.
+        outputs = call(*lax.optimization_barrier(arguments))
         if fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr):
             outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(outputs)[0]
