@@ -1,12 +1,10 @@
 """Keep a loop over samples fast on a CPU when the caller wraps it in `jit` or `vmap`."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
-from jax.interpreters.partial_eval import dce_jaxpr
 
 from lwr_jax.compiling import fast_jit, on_cpu, one_kernel
 
@@ -29,7 +27,7 @@ def stream(function: Callable[..., R]) -> Callable[..., R]:
     @jax.custom_batching.sequential_vmap
     def transformed(*arguments: Any) -> R:
         small = all(leaf.size < LIBRARY_ELEMENTS for leaf in jax.tree.leaves(arguments[1]))
-        return _as_one_kernel(function, arguments) if small else function(*arguments)
+        return (one_kernel(function) if small else function)(*arguments)
 
     transformed.defjvp(functools.partial(jax.jvp, function))
     staged = jax.jit(transformed)
@@ -40,13 +38,3 @@ def stream(function: Callable[..., R]) -> Callable[..., R]:
         return (staged if traced and on_cpu() else direct)(*arguments)
 
     return dispatch
-
-
-def _as_one_kernel(function: Callable[..., R], arguments: tuple[Any, ...]) -> R:
-    """XLA aborts on a kernel with an unused parameter, and `custom_vmap` hides those from JAX's pruning."""
-    traced, shape = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    jaxpr, used = dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals))
-    kernel = one_kernel(functools.partial(jax.core.eval_jaxpr, jaxpr, traced.consts))
-    return jax.tree.unflatten(
-        jax.tree.structure(shape), kernel(*itertools.compress(jax.tree.leaves(arguments), used))
-    )
