@@ -13,7 +13,7 @@ sweep: install
 install: .venv/installed
 
 test: $(DEV)/installed
-	$(DEV)/bin/pytest -n 2 $(TESTS)
+	$(DEV)/bin/pytest -n 2 --dist worksteal $(TESTS)
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check .
@@ -33,5 +33,5 @@ reproduce: install
 
 $(DEV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEV)
-	$(DEV)/bin/pip install --quiet --editable '.[dev]' $(EXTRA)
+	$(DEV)/bin/pip install --quiet --no-compile --editable '.[dev]' $(EXTRA)
 	touch $@

@@ -46,7 +46,7 @@ class Child(NamedTuple):
 def child(*arguments: Any, **variables: str) -> Child:
     """Run Python in a fresh process, so that it compiles from nothing and its peak memory is its own."""
     began, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"TQDM_DISABLE": "1"} | variables
+    environment = os.environ | variables
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         assert process.stdout
         output = process.stdout.read()

@@ -28,7 +28,7 @@ CPU_OPTIONS = {
 
 _NEED_RUNTIME = {"sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "rng_bit_generator"}
 _STRUCTURAL = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call", "add_any"}
-_RANDOM = {"threefry2x32", *(f"random_{name}" for name in "bits fold_in seed split unwrap wrap".split())}
+_RANDOM = {"threefry2x32"} | {f"random_{op}" for op in ("bits", "fold_in", "seed", "split", "unwrap", "wrap")}
 _LAX = {value.name for value in vars(lax).values() if isinstance(value, core.Primitive)}
 _EMITTABLE = (_LAX | _STRUCTURAL | _RANDOM | {"stack", "unstack", "tile", "pvary"}) - _NEED_RUNTIME
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import hypothesis
@@ -12,16 +13,20 @@ hypothesis.settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.fixture(scope="session")
-def child_environment(tmp_path_factory):
-    """For subprocesses: a compilation cache of their own, and the CPU even where there is a GPU."""
-    cache = tmp_path_factory.mktemp("cache")
-    return os.environ | {"XDG_CACHE_HOME": str(cache), "JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT)}
+def pytest_configure(config):
+    """Workers, notebooks and subprocesses share one compilation cache, which lasts for this run."""
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory()
+        config.add_cleanup(cache.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+        # On a GPU, each worker would otherwise claim most of its memory.
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 @pytest.fixture
-def python(child_environment, tmp_path):
-    """Starts Python in the test's folder. Whatever is still running at the end is killed."""
+def python(tmp_path):
+    """Starts Python on the CPU, in the test's folder. Whatever is still running at the end is killed."""
     started = []
 
     def start(*arguments, **variables):
@@ -29,7 +34,7 @@ def python(child_environment, tmp_path):
             subprocess.Popen(
                 [sys.executable, *map(str, arguments)],
                 cwd=tmp_path,
-                env=child_environment | variables,
+                env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT)} | variables,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,

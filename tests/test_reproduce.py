@@ -23,6 +23,7 @@ def test_a_verdict_follows_the_interval(mean, seeds, verdict):
     assert claim("", "", mean + np.linspace(-0.1, 0.1, seeds), low=0, high=1).verdict == verdict
 
 
+@pytest.mark.slow
 def test_every_experiment_is_reported_with_its_figure_and_numbers(tmp_path):
     findings = reproduce(out=tmp_path, seeds=2, episodes=12)
     report = (tmp_path / "report.md").read_text()

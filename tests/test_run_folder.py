@@ -133,6 +133,7 @@ cli.main()
 """
 
 
+@pytest.mark.slow
 def test_killed_at_twenty_random_moments_a_sweep_resumes_to_the_same_bits(python, tmp_path):
     command = ("-c", RESTLESS, *COMMAND[2:], "--seeds", 96, "--episodes", 700, "--set", "alpha=0.05,0.1")
     moments, folder, kinds = random.Random(0), RunFolder(tmp_path / "killed"), set()
@@ -150,6 +151,7 @@ def test_killed_at_twenty_random_moments_a_sweep_resumes_to_the_same_bits(python
     assert all(path.name.startswith("finished") for path in (folder.path / "seeds").iterdir())
 
 
+@pytest.mark.slow
 def test_a_second_process_is_refused_and_ctrl_c_keeps_what_is_done(python, tmp_path):
     command, folder = (
         (*COMMAND, "--seeds", 1, "--episodes", 3_000_000, "--out", "run"),

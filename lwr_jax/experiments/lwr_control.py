@@ -58,7 +58,7 @@ def table_against_lwr(study: Study) -> Finding:
     ]
     method = (
         "Episodes end after 2,000 steps. `lwr-paper` measures d in eq. 4 in initial field widths, which the "
-        "paper does not mention; the third curve leaves it in raw units. Claims average all training episodes."
+        "paper does not mention; the third curve has raw units. Claims average all training episodes."
     )
     return _curves("Fig. 8: a table against LWR", method, runs, claims)
 

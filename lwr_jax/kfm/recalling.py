@@ -7,7 +7,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from lwr_jax.kfm.memory import Config, State, as_pattern
-from lwr_jax.kfm.search import least, nearest, sum_components, ties
+from lwr_jax.kfm.search import nearest, sum_components, ties
+from lwr_jax.minima import least
 
 # A share such as 16/20 reaches a threshold of 0.8 however either was rounded.
 ROUNDING = 1e-6

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax.minima import least
+
 
 def sum_components(add: Callable[..., Array], weights: Array, *others: Array) -> Array:
     """Run `total = add(total, weights[k], others[0][k], ...)` over the components, from zeros [neuron].
@@ -19,12 +21,6 @@ def sum_components(add: Callable[..., Array], weights: Array, *others: Array) ->
 def squared_distances(weights: Array, pattern: Array) -> Array:
     """‖X − Wᵢ‖², as [neuron]."""
     return sum_components(lambda total, weight, value: total + (value - weight) ** 2, weights, pattern)
-
-
-def least(values: Array) -> Array:
-    """The minimum of values ≥ 0. Their bits sort as they do, and integer minima vectorise."""
-    bits = lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
-    return lax.bitcast_convert_type(bits.min(), values.dtype)
 
 
 def ties(values: Array) -> Array:

@@ -11,9 +11,10 @@ from jax.typing import ArrayLike
 from lwr_jax.compiling import fast_jit
 from lwr_jax.errors import UsageError
 from lwr_jax.kfm.memory import Config, State, as_pattern, fix
-from lwr_jax.kfm.search import least, nearest, squared_distances
+from lwr_jax.kfm.search import nearest, squared_distances
 from lwr_jax.kfm.writing import Info, neighborhood
 from lwr_jax.loops import when
+from lwr_jax.minima import least
 
 
 class MapFullWarning(UserWarning):

@@ -7,8 +7,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from lwr_jax.kfm.memory import Config, State, as_pattern, fix, semi_fix, squared_map_distances
-from lwr_jax.kfm.search import least, nearest, squared_distances
+from lwr_jax.kfm.search import nearest, squared_distances
 from lwr_jax.loops import bounded_while
+from lwr_jax.minima import least
 
 # Pushing a neuron this many times farther away is far past `weight_limit`, yet cannot overflow.
 FARTHEST = 1e12

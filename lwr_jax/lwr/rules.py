@@ -1,9 +1,10 @@
 """The paper's update rules (eq. 5–7 and 10), each for one sample and all units at once."""
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from lwr_jax.lwr.units import contract
+from lwr_jax.minima import ordinals
 
 
 def delta_rule(coefficients: Array, feature: Array, step: Array) -> Array:
@@ -44,13 +45,12 @@ def least_squares(
 def most_active(squared_distance: Array, count: int) -> list[Array]:
     """Indices of the `count` nearest units, nearest first. Repeated minima beat a sort many times over.
 
-    Floats that are not negative order as their bits do. The index replaces the lowest bits, so one integer
-    minimum finds each unit, and distances that differ only in those bits go by index.
+    The index replaces the lowest bits of each distance, so one integer minimum finds each unit, and
+    distances that differ only in those bits go by index.
     """
-    units, integer = len(squared_distance), f"uint{8 * squared_distance.dtype.itemsize}"
+    units, bits = len(squared_distance), ordinals(squared_distance, "uint")
     low_bits = (1 << (units - 1).bit_length()) - 1
-    bits = lax.bitcast_convert_type(jnp.abs(lax.stop_gradient(squared_distance)), integer)
-    keys = (bits | low_bits) - low_bits + jnp.arange(units, dtype=integer)
+    keys = (bits | low_bits) - low_bits + jnp.arange(units, dtype=bits.dtype)
     chosen = [keys.min()]
     for _ in range(min(count, units) - 1):
         # Keys already chosen wrap round to the largest numbers. A `where` here would not vectorise.

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from lwr_jax.compiling import on_cpu
+from lwr_jax.minima import least
 
 # Beyond this, w < 1e-26: nothing to any sum, and products of it would be denormal in float32.
 FARTHEST = 120.0
@@ -53,15 +54,6 @@ def diagonals(matrices: Array) -> Array:
 def activations(squared_distance: Array) -> Array:
     """Eq. 3: w = exp(−½ dᵀDd)."""
     return jnp.exp(-0.5 * jnp.minimum(squared_distance, FARTHEST))
-
-
-def least(values: Array) -> Array:
-    """The minimum over units of `values` that are not negative, without a gradient.
-
-    Such floats order as their bits do, and a minimum of integers vectorises.
-    """
-    bits = lax.bitcast_convert_type(jnp.abs(lax.stop_gradient(values)), f"int{8 * values.dtype.itemsize}")
-    return lax.bitcast_convert_type(bits.min(-1), values.dtype)
 
 
 def shares(squared_distance: Array) -> Array:

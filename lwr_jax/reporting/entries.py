@@ -81,7 +81,7 @@ class Entry:
 
 
 def scores(entries: Sequence[Entry], metric: Metric) -> dict[Entry, np.ndarray]:
-    """Each seed's score. One that is not finite counts as the worst on its task, so divergence never helps."""
+    """Each seed's score. One that is not finite counts as its task's worst, so divergence never helps."""
     means, worst = {entry: entry.means(metric) for entry in entries}, {}
     for task in {entry.task for entry in entries}:
         values = np.concatenate([means[entry] for entry in entries if entry.task == task])
