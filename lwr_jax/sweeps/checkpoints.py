@@ -17,7 +17,7 @@ from lwr_jax.sweeps.results import Results, columns
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.5, 60.0
 # Saving half-trained states, which can be large, takes at most this share of the time.
 SAVING_SHARE = 0.02
-UNSAVED_BYTES = 2**25
+UNSAVED_BYTES = 2**21
 
 
 class Checkpoints:

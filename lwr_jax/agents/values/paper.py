@@ -64,7 +64,8 @@ class PaperModels(LocalValues):
         own = jax.tree.map(lambda field: field[action], fields) if self.adapt else fields
         distance, weight, feature = lesson.code.through(own)
         error = lesson.target - units.local_predictions(state.coefficients[action], feature)
-        learnt = rules.delta_rule(state.coefficients[action], feature, self.alpha * weight * error)
+        taken = jnp.arange(len(state.coefficients))[:, None] == action
+        step = jnp.where(taken, self.alpha * weight * error, 0)
         if self.adapt:
             offset, miss = units.offsets(own.centers, observation), jnp.abs(error)
             active = rules.most_active(distance, self.ranked)
@@ -76,4 +77,4 @@ class PaperModels(LocalValues):
                 centers=with_row(fields.centers, action, centers),
                 metric=with_row(fields.metric, action, metric),
             )
-        return PaperState(fields, with_row(state.coefficients, action, learnt))
+        return PaperState(fields, rules.delta_rule(state.coefficients, feature, step))
