@@ -38,10 +38,12 @@ class BlendedModels(LocalValues):
         return units.local_predictions(state.coefficients, code).sum(-1)
 
     def learn(self, state: BlendedState, lesson: Lesson) -> BlendedState:
-        taken = jnp.arange(len(state.coefficients)) == lesson.output
-        gradient = jnp.where(taken[:, None, None], lesson.code, 0)
-        learnt = true_online(state.coefficients, state.trace, gradient, lesson, self.alpha, self.trace_decay)
-        return BlendedState(state.fields, *learnt)
+        # One long row an output: a CPU compiles short rows with little work in them to scalar code.
+        outputs = len(state.coefficients)
+        gradient = jnp.where(jnp.arange(outputs)[:, None] == lesson.output, lesson.code.ravel(), 0)
+        weights, trace = (array.reshape(outputs, -1) for array in (state.coefficients, state.trace))
+        learnt = true_online(weights, trace, gradient, lesson, self.alpha, self.trace_decay)
+        return BlendedState(state.fields, *(array.reshape(state.trace.shape) for array in learnt))
 
     def clear(self, state: BlendedState) -> BlendedState:
         return state._replace(trace=jnp.zeros_like(state.trace))
