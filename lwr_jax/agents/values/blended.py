@@ -38,10 +38,12 @@ class BlendedModels(LocalValues):
         return units.local_predictions(state.coefficients, code).sum(-1)
 
     def learn(self, state: BlendedState, lesson: Lesson) -> BlendedState:
-        # One long row an output: a CPU compiles short rows with little work in them to scalar code.
-        outputs = len(state.coefficients)
-        gradient = jnp.where(jnp.arange(outputs)[:, None] == lesson.output, lesson.code.ravel(), 0)
-        weights, trace = (array.reshape(outputs, -1) for array in (state.coefficients, state.trace))
+        # A CPU compiles rows of under 64 units to scalar code, so those are joined into one an output.
+        outputs, features, count = state.trace.shape
+        rows = (outputs, 1, features * count) if count < 64 else state.trace.shape
+        taken = jnp.arange(outputs)[:, None, None] == lesson.output
+        gradient = jnp.where(taken, lesson.code.reshape(rows[1:]), 0)
+        weights, trace = state.coefficients.reshape(rows), state.trace.reshape(rows)
         learnt = true_online(weights, trace, gradient, lesson, self.alpha, self.trace_decay)
         return BlendedState(state.fields, *(array.reshape(state.trace.shape) for array in learnt))
 
