@@ -50,7 +50,7 @@ def table_against_lwr(study: Study) -> Finding:
     claims = [
         claim("LWR converges faster than the table.", "mean steps, LWR − table", lwr - table, high=0),
         claim(
-            "LWR converges faster with slopes in raw units.",
+            "It does so too with its slopes in raw units.",
             "mean steps, LWR − table",
             raw - table,
             high=0,
