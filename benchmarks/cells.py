@@ -37,6 +37,25 @@ def sweep(task: str, agent: str, seeds: int, episodes: int, settings: dict[str, 
     return row | {"steps/s": float(statistics.median(rates)), "compile s": compiling[0]}
 
 
+def estimator(inputs: int, rows: int) -> Row:
+    """The first `fit` compiles; the rates are of later calls."""
+    from lwr_jax.sklearn import LWRRegressor
+
+    rng = np.random.default_rng(0)
+    xs = rng.uniform(-1, 1, (rows, inputs))
+    ys = np.sin(3 * xs[:, 0]) * xs[:, 1] + rng.normal(0, 0.1, rows)
+    model = LWRRegressor(random_state=0)
+    first, again = (seconds(lambda: model.fit(xs, ys)) for _ in range(2))
+    return {
+        "inputs": inputs,
+        "rows": rows,
+        "fit s": again,
+        "compile s": first - again,
+        "predict rows/s": rows / seconds(lambda: model.predict(xs), 3),
+        "partial_fit rows/s": rows / seconds(lambda: LWRRegressor().partial_fit(xs, ys), 3),
+    }
+
+
 def kohonen_maps(side: int, components: int, count: int = 2000) -> Row:
     """One pass of `kfm.write` is MiniSom's update: find the winner, pull its neighbourhood to the pattern."""
     from minisom import MiniSom

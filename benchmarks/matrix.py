@@ -44,6 +44,16 @@ def precision() -> Iterator[Row]:
         yield cell(task, agent, 4, 500, "float64")
 
 
+def kernels() -> Iterator[Row]:
+    for size in [(2, 49, 16), (2, 49, 256), (2, 49, 4096), (5, 200, 1), (13, 100, 1), (13, 100, 1, True)]:
+        yield call_in_child("regression", "speed", *size)
+
+
+def estimator() -> Iterator[Row]:
+    for size in [(2, 300), (5, 50_000), (21, 5000)]:
+        yield call_in_child("cells", "estimator", *size)
+
+
 def command_line() -> Iterator[Row]:
     """With a cold cache. The time includes start-up, compilation, evaluation, saving and the picture."""
     from lwr_jax.sweeps.presets import PRESETS
@@ -63,7 +73,8 @@ def peers() -> Iterator[Row]:
 
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
-    part.__name__.replace("_", "-"): part for part in (presets, seeds, units, precision, command_line, peers)
+    part.__name__.replace("_", "-"): part
+    for part in (presets, seeds, units, precision, kernels, estimator, command_line, peers)
 }
 
 

@@ -36,6 +36,7 @@ def speed(inputs: int, units: int, seeds: int, precise: bool = False) -> Row:
             jax.block_until_ready(work())
             return size / seconds(lambda: jax.block_until_ready(work()), 5)
 
+        first_call = seconds(lambda: jax.block_until_ready(fit(config, *batch)))
         updates = rate(lambda: fit(config, *batch), seeds * count)
         queries = rate(lambda: lwr.predict(start, xs[0]), count)
         some = min(count, 1000)
@@ -49,6 +50,7 @@ def speed(inputs: int, units: int, seeds: int, precise: bool = False) -> Row:
         "dtype": str(ours.dtype),
         "updates/s": updates,
         "× reference": updates / baseline,
+        "compile s": first_call - seeds * count / updates,
         "queries/s": queries,
         "greatest difference": float(np.abs(np.asarray(ours) - reference.predict(xs[0, :some])).max()),
     }

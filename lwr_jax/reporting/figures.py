@@ -10,6 +10,7 @@ import numpy as np
 from lwr_jax.plots.curves import draw_curves, draw_sensitivity, plain
 from lwr_jax.plots.style import COLORS, panels
 from lwr_jax.reporting.entries import Entry, Metric
+from lwr_jax.sweeps.folder import atomically
 
 
 def learning_curves(best_first: Sequence[Entry], metric: Metric, path: Path) -> Path:
@@ -26,7 +27,9 @@ def learning_curves(best_first: Sequence[Entry], metric: Metric, path: Path) -> 
         draw_curves(panel, curves, "training episode", f"{metric.quantity}: mean and 95% interval")
         cut = f": best {len(COLORS)} of {len(entries):,} settings" if len(entries) > len(COLORS) else ""
         panel.set_title(plain(task) + cut)
-    figure.savefig(path)
+    # A resumed command keeps the picture that it finds, so it must never find half of one.
+    with atomically(path) as file:
+        figure.savefig(file, format="png")
     return path
 
 

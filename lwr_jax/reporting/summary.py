@@ -8,7 +8,6 @@ from lwr_jax.reporting.entries import METRICS, choose_metric, entries_of, ranked
 from lwr_jax.reporting.figures import learning_curves
 from lwr_jax.reporting.pictures import notes
 from lwr_jax.reporting.text import table
-from lwr_jax.sweeps.folder import writing
 from lwr_jax.sweeps.run import Run
 
 MOST_ROWS = 10
@@ -50,5 +49,4 @@ def summary(run: Run) -> str:
 
 def draw_learning_curve(run: Run, path: Path) -> None:
     metric = choose_metric(None, [run])
-    with writing(path):
-        learning_curves(ranked(scores(entries_of([run]), metric), metric), metric, path)
+    learning_curves(ranked(scores(entries_of([run]), metric), metric), metric, path)
