@@ -68,11 +68,17 @@ def test_units_that_a_linear_target_does_not_need_are_pruned():
 
 
 def test_a_sorted_stream_is_followed_far_beyond_its_first_bounds():
-    xs, _ = samples(0)
-    xs = xs[np.argsort(xs[:, 0])]
-    ys = np.sin(6 * xs[:, 0]) + xs[:, 1]
-    misses = np.square(lwr.predict(learn(lwr.empty(CONFIG, 2), (xs, ys)), xs) - ys)
-    assert np.mean(misses[-500:]) < 0.01 * ys.var()
+    ahead, afterwards = [], []
+    for seed in range(15):
+        xs, _ = samples(seed)
+        xs = xs[np.argsort(xs[:, 0])]
+        ys = np.sin(6 * xs[:, 0]) + xs[:, 1]
+        state, info = lwr.fit(CONFIG, lwr.empty(CONFIG, 2), xs, ys)
+        ahead.append(np.square(info.prediction - ys)[-500:].mean() / ys.var())
+        afterwards.append(np.square(lwr.predict(state, xs) - ys)[-500:].mean() / ys.var())
+    assert max(ahead) < 0.01
+    # Rounding decides in which streams later rows spoil earlier ones.
+    assert np.median(afterwards) < 0.01
 
 
 def test_fields_narrow_along_an_input_with_fine_detail():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -57,17 +58,19 @@ _jacobian = jax.jacrev(_mean, 1)
 
 
 def _query(at: Callable[[State, Array], Array], state: State, x: ArrayLike) -> Array:
-    x, inputs = jnp.asarray(x, state.centers.dtype), len(state.centers)
+    # Each eager JAX operation costs as much as hundreds of queries, so NumPy input goes straight to `jit`.
+    x, inputs = (np if isinstance(x, np.ndarray) else jnp).asarray(x, state.centers.dtype), len(state.centers)
     if x.shape[-1:] != (inputs,):
         raise UsageError(f"x must have {inputs} inputs on its last axis; got shape {x.shape}")
     if x.ndim == 1 and isinstance(x, jax.core.Tracer):
         return at(state, x)
-    result = _each_row(jax.tree_util.Partial(at), state, x.reshape(math.prod(x.shape[:-1]), inputs))
-    return result.reshape(x.shape[:-1] + result.shape[1:])
+    return _each_row(jax.tree_util.Partial(at), state, x)
 
 
 @stream
-def _each_row(at: Callable[[State, Array], Array], state: State, xs: Array) -> Array:
+def _each_row(at: Callable[[State, Array], Array], state: State, x: Array) -> Array:
     block = None if on_cpu() else max(1, BLOCK_ELEMENTS // state.covariance_root.size)
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
     # Without the checkpoint, a gradient would keep every unit's response to every row.
-    return lax.map(jax.checkpoint(lambda x: at(state, x), prevent_cse=False), xs, batch_size=block)
+    result = lax.map(jax.checkpoint(lambda row: at(state, row), prevent_cse=False), rows, batch_size=block)
+    return result.reshape(x.shape[:-1] + result.shape[1:])

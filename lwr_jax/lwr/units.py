@@ -12,14 +12,20 @@ from lwr_jax.minima import least
 
 # Beyond this, w < 1e-26: nothing to any sum, and products of it would be denormal in float32.
 FARTHEST = 120.0
-# A CPU unrolls sums up to this long, and then vectorises them over units. Longer ones need a loop.
+# A CPU unrolls sums up to this long, and then vectorises them over units, unless one feeds another.
 LONGEST_UNROLLED = 10
+# Longer sums need a loop, but that stays scalar over this many units or fewer.
+FEW_UNITS = 32
+# Writing out more terms than this takes too long to compile.
+LONGEST_WRITTEN_OUT = 32
 
 
 def contract(a: Array, b: Array) -> Array:
     """Σᵢ a[..., i, :] b[i]: the product along the axis before the units. `b` is [n, unit]."""
     b = jnp.moveaxis(b, 0, -2)
-    if b.shape[-2] <= LONGEST_UNROLLED or not on_cpu():
+    length, count = b.shape[-2:]
+    short = length <= LONGEST_UNROLLED
+    if not on_cpu() or (short and a.ndim > 2):
         return (a * jnp.expand_dims(b, tuple(range(a.ndim - b.ndim)))).sum(-2)
 
     def term(i: Array | int) -> Array:
@@ -28,7 +34,8 @@ def contract(a: Array, b: Array) -> Array:
         )
         return left * right
 
-    return lax.fori_loop(1, b.shape[-2], lambda i, total: total + term(i), term(0))
+    written_out = short or (count <= FEW_UNITS and length <= LONGEST_WRITTEN_OUT)
+    return lax.fori_loop(1, length, lambda i, total: total + term(i), term(0), unroll=written_out)
 
 
 def offsets(centers: Array, x: Array) -> Array:
