@@ -22,6 +22,12 @@ class Info(NamedTuple):
     skipped: Array  # [] the input was not finite, and changed nothing
 
 
+class Approach(NamedTuple):
+    remaining: Array  # [neuron] the share of X − Wᵢ that is left
+    squared_gap: Array  # [] from the winner to the pattern
+    winner: Array  # []
+
+
 def neighborhood(config: Config, winner: Array, width: ArrayLike, dtype: jnp.dtype) -> Array:
     """Eq. 7: h, as [neuron]."""
     return jnp.exp(squared_map_distances(config, winner, dtype) * (-0.5 / width**2))
@@ -38,23 +44,24 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     initial = squared_distances(state.weights, pattern)
     finite = jnp.isfinite(least(initial)) & jnp.isfinite(strength)
 
-    def distances(remaining: Array) -> Array:
-        return remaining**2 * initial
+    def approach(remaining: Array) -> Approach:
+        distances = remaining**2 * initial
+        return Approach(remaining, least(distances), nearest(distances))
 
-    def too_far(remaining: Array) -> Array:
-        return finite & (least(distances(remaining)) > config.write_radius**2)
+    def too_far(so_far: Approach) -> Array:
+        return finite & (so_far.squared_gap > config.write_radius**2)
 
-    def one_pass(t: Array, remaining: Array) -> Array:
+    def one_pass(t: Array, so_far: Approach) -> Approach:
         elapsed = t.astype(pattern.dtype) / config.passes
         rate = config.write_rate * (1 - elapsed)
         width = config.initial_width * (config.final_width / config.initial_width) ** elapsed
-        near = neighborhood(config, nearest(distances(remaining)), width, pattern.dtype)
-        return jnp.clip(remaining * (1 - strength * rate * state.plasticity * near), -FARTHEST, FARTHEST)
+        near = neighborhood(config, so_far.winner, width, pattern.dtype)
+        return approach(_within(FARTHEST, so_far.remaining * (1 - strength * rate * state.plasticity * near)))
 
-    remaining = bounded_while(too_far, one_pass, jnp.ones_like(initial), config.passes)
-    winner = nearest(distances(remaining))
+    end = bounded_while(too_far, one_pass, approach(jnp.ones_like(initial)), config.passes)
+    remaining, _, winner = end
     wanted = finite & (strength > 0)
-    stored = wanted & ~too_far(remaining)
+    stored = wanted & ~too_far(end)
     info = Info(winner, stored, wanted & ~stored & state.full, ~finite)
 
     limit = jnp.maximum(config.weight_limit, jnp.abs(pattern).max())
@@ -63,7 +70,7 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     return _fix_if(stored, config, state, winner), info
 
 
-def _within(limit: Array, values: Array) -> Array:
+def _within(limit: Array | float, values: Array) -> Array:
     """`jnp.clip` less its handling of NaN, which would double the time of a write's widest pass."""
     values = jnp.where(values < limit, values, limit)
     return jnp.where(values > -limit, values, -limit)
