@@ -29,7 +29,7 @@ def speed(inputs: int, units: int, seeds: int, precise: bool = False) -> Row:
         fit, batch = lwr.fit, (start, xs[0], ys[0])
         if seeds > 1:
             fit = jax.jit(jax.vmap(lwr.fit, (None, 0, 0, 0)))
-            batch = jax.tree.map(lambda array: jnp.stack([array] * seeds), start), xs, ys
+            batch = jax.tree.map(lambda array: jnp.repeat(array[None], seeds, 0), start), xs, ys
         batch = jax.device_put(batch)
 
         def rate(work: Callable[[], object], size: int) -> float:

@@ -1,6 +1,5 @@
 """What grids, checkpoints, more seeds and more cores cost, and how long the commands take. For a CPU."""
 
-import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ from benchmarks.harness import Row, call_in_child, child, options, save, seconds
 CAR = ("mountain-car-paper", "lwr-paper-fixed")
 
 
-def overheads(repeats: int = 5) -> Row:
-    """Seconds a step, as a ratio to a plain sweep of as many seeds; the three take turns."""
+def overheads(repeats: int = 15) -> Row:
+    """Seconds a step, as a ratio to the plain sweeps before and after, since a machine's speed drifts."""
     import lwr_jax
 
     def cost(**arguments: Any) -> float:
@@ -21,13 +20,14 @@ def overheads(repeats: int = 5) -> Row:
         return seconds(lambda: runs.append(lwr_jax.sweep(*CAR, **arguments))) / runs[0].steps.sum()
 
     cost(seeds=2)
-    grids, saved = [], []
+    plain, grids, saved = [cost(seeds=256)], [], []
     for _ in range(repeats):
-        plain = cost(seeds=256)
-        grids.append(cost(seeds=16, settings={"alpha": np.linspace(0.04, 0.06, 16)}) / plain)
+        grids.append(cost(seeds=16, settings={"alpha": np.linspace(0.04, 0.06, 16)}))
         with tempfile.TemporaryDirectory() as folder:
-            saved.append(cost(seeds=256, out=folder) / plain)
-    return {"16-value grid": statistics.median(grids), "checkpoints": statistics.median(saved)}
+            saved.append(cost(seeds=256, out=folder))
+        plain.append(cost(seeds=256))
+    around = np.add(plain[:-1], plain[1:]) / 2
+    return {"16-value grid": np.median(grids / around), "checkpoints": np.median(saved / around)}
 
 
 def scale(seeds: int, cores: int) -> Row:
