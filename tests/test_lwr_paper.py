@@ -178,3 +178,11 @@ def test_a_sample_on_a_centre_is_harmless():
 def test_impossible_requests_are_named(call, named):
     with pytest.raises(UsageError, match=named):
         call()
+
+
+@pytest.mark.parametrize(("inputs", "count"), [(3, 8), (4, 64), (11, 32), (11, 33), (33, 8)])
+def test_every_way_of_summing_over_inputs_gives_the_quadratic_form(inputs, count):
+    rng = np.random.default_rng(0)
+    metric, offset = rng.normal(size=(inputs, inputs, count)), rng.normal(size=(inputs, count))
+    expected = np.einsum("iju,iu,ju->u", metric, offset, offset)
+    np.testing.assert_allclose(jax.jit(units.squared_distances)(metric, offset), expected, atol=1e-4)

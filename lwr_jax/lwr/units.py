@@ -12,20 +12,17 @@ from lwr_jax.minima import least
 
 # Beyond this, w < 1e-26: nothing to any sum, and products of it would be denormal in float32.
 FARTHEST = 120.0
-# A CPU unrolls sums up to this long, and then vectorises them over units, unless one feeds another.
-LONGEST_UNROLLED = 10
-# Longer sums need a loop, but that stays scalar over this many units or fewer.
-FEW_UNITS = 32
-# Writing out more terms than this takes too long to compile.
-LONGEST_WRITTEN_OUT = 32
+# A CPU unrolls a sum up to this long, and then vectorises it over units. The outer of two must be shorter.
+LONGEST_INNER, LONGEST_OUTER = 10, 3
+# Longer sums become a loop, unless it would stay scalar for want of units. Writing one out compiles slowly.
+FEW_UNITS, LONGEST_WRITTEN_OUT = 32, 32
 
 
 def contract(a: Array, b: Array) -> Array:
     """Σᵢ a[..., i, :] b[i]: the product along the axis before the units. `b` is [n, unit]."""
     b = jnp.moveaxis(b, 0, -2)
     length, count = b.shape[-2:]
-    short = length <= LONGEST_UNROLLED
-    if not on_cpu() or (short and a.ndim > 2):
+    if not on_cpu() or length <= (LONGEST_INNER if a.ndim > 2 else LONGEST_OUTER):
         return (a * jnp.expand_dims(b, tuple(range(a.ndim - b.ndim)))).sum(-2)
 
     def term(i: Array | int) -> Array:
@@ -34,7 +31,7 @@ def contract(a: Array, b: Array) -> Array:
         )
         return left * right
 
-    written_out = short or (count <= FEW_UNITS and length <= LONGEST_WRITTEN_OUT)
+    written_out = length <= LONGEST_INNER or (count <= FEW_UNITS and length <= LONGEST_WRITTEN_OUT)
     return lax.fori_loop(1, length, lambda i, total: total + term(i), term(0), unroll=written_out)
 
 
