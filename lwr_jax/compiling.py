@@ -6,6 +6,7 @@ loops. `fast_jit` asks for that through the call's attributes, so no process-wid
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -13,6 +14,10 @@ import jax
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
+
+from lwr_jax import faulty_sums
+
+faulty_sums.avoid()
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,25 +32,32 @@ CPU_OPTIONS = {
 }
 
 _NEED_RUNTIME = {"sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "rng_bit_generator"}
-_STRUCTURAL = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call", "add_any"}
+_CALLS = {"jit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call"}
 _RANDOM = {"threefry2x32"} | {f"random_{op}" for op in ("bits", "fold_in", "seed", "split", "unwrap", "wrap")}
 _LAX = {value.name for value in vars(lax).values() if isinstance(value, core.Primitive)}
-_EMITTABLE = (_LAX | _STRUCTURAL | _RANDOM | {"stack", "unstack", "tile", "pvary"}) - _NEED_RUNTIME
+_EMITTABLE = (_LAX | _CALLS | _RANDOM | {"add_any", "stack", "unstack", "tile", "pvary"}) - _NEED_RUNTIME
 
 
-def fits_one_kernel(jaxpr: core.Jaxpr) -> bool:
-    """Whether XLA can emit all of it inline: no sort, many-index scatter, LAPACK call or callback."""
+def fits_one_kernel(jaxpr: core.Jaxpr, sum_limit: float = math.inf) -> bool:
+    """Whether XLA can emit all of it inline: no sort, many-index scatter, LAPACK call or callback.
+
+    Reductions must also be of fewer elements than `sum_limit`.
+    """
     for equation in jaxpr.eqns:
         name = equation.primitive.name
-        if name not in _EMITTABLE or (name.startswith("scatter") and equation.invars[1].aval.ndim > 1):  # type: ignore[attr-defined]
-            return False
-        if not all(map(fits_one_kernel, core.jaxprs_in_params(equation.params))):
+        operands: list[Any] = [variable.aval for variable in equation.invars]
+        if (
+            name not in _EMITTABLE
+            or (name.startswith("scatter") and operands[1].ndim > 1)
+            or (name.startswith("reduce") and operands[0].size >= sum_limit)
+            or not all(fits_one_kernel(inner, sum_limit) for inner in core.jaxprs_in_params(equation.params))
+        ):
             return False
     return True
 
 
-def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
-    """Mark `function` to be emitted as one CPU kernel if it can be. Valid only under `CPU_OPTIONS`."""
+def one_kernel(function: Callable[..., R], sum_limit: float = math.inf) -> Callable[..., R]:
+    """Mark `function` to be emitted as one CPU kernel if it can be. Large sums need `CPU_OPTIONS`."""
 
     @jax.jit
     def call(*arguments: Any) -> tuple[R, Any]:
@@ -56,7 +68,7 @@ def one_kernel(function: Callable[..., R]) -> Callable[..., R]:
     def marked(*arguments: Any) -> R:
         # The barriers stop XLA from folding a constant argument into the call, and from dropping the witness.
         outputs = call(*lax.optimization_barrier(arguments))
-        if fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr):
+        if fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr, sum_limit):
             outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(outputs)[0]
 

@@ -50,6 +50,7 @@ def test_an_argument_that_the_optimiser_drops_does_not_abort_the_process():
     ("step", "fits"),
     [
         (lambda i, x: x.at[i].add(x.sum()), True),
+        (jax.checkpoint(lambda i, x: x * x.sum()), True),
         (lambda i, x: jnp.sort(-x), False),
         (lambda i, x: x.at[jnp.array([0, 2]) + i].add(1), False),
         (lambda i, x: jnp.linalg.solve(jnp.diag(x + 1), x), False),

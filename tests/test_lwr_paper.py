@@ -186,3 +186,27 @@ def test_every_way_of_summing_over_inputs_gives_the_quadratic_form(inputs, count
     metric, offset = rng.normal(size=(inputs, inputs, count)), rng.normal(size=(inputs, count))
     expected = np.einsum("iju,iu,ju->u", metric, offset, offset)
     np.testing.assert_allclose(jax.jit(units.squared_distances)(metric, offset), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("query", [lwr.predict, lwr.deviation, lwr.coverage, lwr.jacobian])
+def test_queries_are_one_cpu_kernel_and_survive_a_callers_jit(query):
+    """The state is small, but the Jacobian of so many outputs has sums that `jit` gives to a library."""
+    state, xs = start(lwr.Config(), outputs=25), np.linspace(-1, 1, 8).reshape(4, 2)
+    state = state._replace(coefficients=jax.random.normal(KEY, state.coefficients.shape))
+    np.testing.assert_allclose(jax.jit(query)(state, xs), query(state, xs), atol=1e-3)
+    if jax.default_backend() == "cpu":
+        assert "xla_cpu_small_call" in jax.jit(query).lower(start(lwr.Config()), xs).as_text()
+
+
+def test_a_large_model_is_right_under_a_callers_jit_vmap_and_grad():
+    """These are sizes at which jaxlib 0.10.2, left to itself, returns wrong sums."""
+    state, xs = start(lwr.Config(units=5000, placement="random"), 8), jax.random.uniform(KEY, (9, 8))
+    state = state._replace(coefficients=jax.random.normal(KEY, state.coefficients.shape))
+    batched = jax.vmap(lwr.predict, (None, 0))
+    np.testing.assert_allclose(jax.jit(batched)(state, xs), lwr.predict(state, xs), atol=1e-4)
+
+    def slope(predict):
+        return jax.grad(lambda metric: predict(state._replace(metric=metric), xs).sum())
+
+    in_turn = slope(lwr.predict)(state.metric)
+    np.testing.assert_allclose(jax.jit(slope(batched))(state.metric), in_turn, atol=1e-4)

@@ -27,7 +27,7 @@ def stream(function: Callable[..., R]) -> Callable[..., R]:
     @jax.custom_batching.sequential_vmap
     def transformed(*arguments: Any) -> R:
         small = all(leaf.size < LIBRARY_ELEMENTS for leaf in jax.tree.leaves(arguments[1]))
-        return (one_kernel(function) if small else function)(*arguments)
+        return (one_kernel(function, LIBRARY_ELEMENTS) if small else function)(*arguments)
 
     transformed.defjvp(functools.partial(jax.jvp, function))
     staged = jax.jit(transformed)
