@@ -25,8 +25,8 @@ def avoid() -> None:
 
     original = compiler.get_compile_options
 
-    def get_compile_options(*arguments: Any, env_options_overrides: Any = None, **others: Any) -> Any:
-        overrides = WITHOUT_SUMS | dict(env_options_overrides or {})
-        return original(*arguments, env_options_overrides=overrides, **others)
+    def get_compile_options(*arguments: Any, **named: Any) -> Any:
+        named["env_options_overrides"] = WITHOUT_SUMS | dict(named.get("env_options_overrides") or {})
+        return original(*arguments, **named)
 
     compiler.get_compile_options = get_compile_options  # type: ignore[assignment]
