@@ -54,8 +54,9 @@ def around(lattice: Lattice, points: Array) -> Simplex:
     for fraction, step in edges:
         nodes.append(nodes[-1] + step)
         weights.append(remaining - fraction)
-        # This is wrong between tied fractions, but there the corner has no weight.
-        offsets.append([part - (part >= fraction) for part in fractions])
+        # Edges are told apart by stride: a GPU may compute a fraction twice and round it differently.
+        pairs = zip(offsets[-1], lattice.strides, strict=True)
+        offsets.append([part - (step == stride) for part, stride in pairs])
         remaining = fraction
     return Simplex(nodes, [*weights, remaining], offsets)
 
