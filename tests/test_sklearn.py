@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lwr_jax import lwr
 from lwr_jax.sklearn import LWRRegressor
+from tests.helpers import finish
 
 
 def problem(rows, seed=0, noise=0.05):
@@ -107,3 +108,15 @@ def test_several_outputs_in_float64_with_jacobians_and_later_updates():
 def test_impossible_requests_are_named(settings, weights, named):
     with pytest.raises(ValueError, match=named):
         LWRRegressor(**settings).fit(*problem(20), weights)
+
+
+@pytest.mark.slow
+def test_members_with_many_inputs_do_not_deadlock(python):
+    """In a process of its own, so that a hang ends in a timeout."""
+    script = (
+        "import numpy as np; from lwr_jax import lwr; from lwr_jax.sklearn import LWRRegressor\n"
+        "xs = np.random.default_rng(0).random((15, 30))\n"
+        "model = LWRRegressor(refinement=lwr.Refinement(steps=1), random_state=0)\n"
+        "print(sum(len(model.fit(xs, xs[:, 0]).states_) for _ in range(10)))"
+    )
+    assert finish(python("-c", script))[0].strip() == "80"

@@ -4,12 +4,14 @@ Expanding dᵀDd in powers of x loses a few digits, which descent does not need.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax.compiling import on_cpu
 from lwr_jax.lwr import growth, units
 from lwr_jax.lwr.state import State
 
@@ -52,7 +54,7 @@ def start_from(state: State) -> Start:
     inputs, count = state.centers.shape
     sharpness = jnp.sqrt(units.diagonals(state.metric)).T
     correlation = jnp.moveaxis(state.metric, -1, 0) / sharpness[:, None] / sharpness[..., None]
-    factor = jnp.linalg.cholesky(correlation + RIDGE * jnp.eye(inputs)[None])
+    factor = _each_matrix(jnp.linalg.cholesky, correlation + RIDGE * jnp.eye(inputs)[None])
     coefficients = jnp.moveaxis(state.coefficients.reshape(-1, inputs + 1, count), -1, 0)
     return Start(state.centers.T, sharpness, factor, coefficients, state.active)
 
@@ -124,7 +126,9 @@ def restate(state: State, model: Model, xs: Array, ys: Array, weights: Array) ->
     # The prior on each slope is about the unit's centre; the relative ridge outweighs rounding.
     prior = _about(jnp.broadcast_to(identity, moments.shape), model.centers)
     precision = moments * (1 + RIDGE * identity) + matmul(prior, prior.swapaxes(1, 2)) / PRIOR_COVARIANCE
-    root = _about(jnp.linalg.inv(jnp.linalg.cholesky(precision)), model.centers)
+    root = _about(
+        _each_matrix(lambda own: jnp.linalg.inv(jnp.linalg.cholesky(own)), precision), model.centers
+    )
     # A unit with few rows borrows the overall noise.
     overall = squared_errors.sum(0) / (mass.sum() + 1e-30)
     noise = (squared_errors + 4 * (inputs + 1) * overall) / (mass[:, None] + 4 * (inputs + 1))
@@ -139,6 +143,11 @@ def restate(state: State, model: Model, xs: Array, ys: Array, weights: Array) ->
         noise=noise.T.reshape(state.noise.shape),
         evidence=growth.no_evidence(inputs, count)._replace(worth=state.evidence.worth),
     )
+
+
+def _each_matrix(function: Callable[[Array], Array], matrices: Array) -> Array:
+    """On a CPU, batched LAPACK waits for XLA's threads from one of them, so concurrent fits deadlock."""
+    return lax.map(function, matrices) if on_cpu() else function(matrices)
 
 
 def _about(planes: Array, points: Array) -> Array:
