@@ -19,11 +19,13 @@ def select(condition: Array, if_true: T, if_false: T) -> T:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
 
 
-def bounded_while(condition: Callable[[T], Array], body: Callable[[Array, T], T], state: T, limit: int) -> T:
+def bounded_while(
+    condition: Callable[[T], Array], body: Callable[[Array, T], T], state: T, limit: int, unroll: int = 1
+) -> T:
     """Apply `body(i, state)` for i = 0, 1, ... while `condition(state)` holds, at most `limit` times.
 
-    Unbatched, this is a `while_loop`. Under `vmap` it always takes `limit` passes, masking the finished.
-    It cannot be differentiated in reverse mode.
+    Unbatched, this is a `while_loop`. Under `vmap` it always takes `limit` passes, masking the finished,
+    and `unroll` of them are compiled together. It cannot be differentiated in reverse mode.
     """
     test, test_constants = _hoist(condition, state)
     advance, advance_constants = _hoist(body, jnp.int32(0), state)
@@ -39,7 +41,7 @@ def bounded_while(condition: Callable[[T], Array], body: Callable[[Array, T], T]
         def masked_pass(state: T, i: Array) -> tuple[T, None]:
             return select(test(for_test, state), advance(for_advance, i, state), state), None
 
-        return lax.scan(masked_pass, state, jnp.arange(limit, dtype=jnp.int32))[0]
+        return lax.scan(masked_pass, state, jnp.arange(limit, dtype=jnp.int32), unroll=unroll)[0]
 
     loop = _unless_batched(branching_loop, masked_loop)
     return loop(state, test_constants, advance_constants)

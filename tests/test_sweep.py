@@ -55,7 +55,10 @@ def test_floats_share_a_compilation_and_structures_are_grouped():
         return list(traces)
 
     assert count(alpha=np.linspace(0.1, 0.9, 16), max_steps=[20, 30]) in ([20, 30], [30, 20])
-    assert count(alpha=[0.11, 0.22], gravity=[0.001, 0.002], max_steps=20) == []
+    assert count(alpha=np.linspace(0.11, 0.22, 8), gravity=[0.001, 0.002], max_steps=20) == []
+    # An accelerator's block is as wide as the sweep, so there another size compiles anew.
+    if jax.default_backend() == "cpu":
+        assert count(alpha=[0.11, 0.22], gravity=[0.001, 0.002], max_steps=20) == []
 
 
 def test_training_in_stages_equals_one_long_run(grid, tmp_path):

@@ -95,9 +95,12 @@ class Block:
         """Fill the jobs' rows of `record`, whose first column is episode `first`. Yields after each call."""
         until = first + record.steps.shape[1]
         job, done = self._job(stream, until), np.asarray(progress["episode"])[self.lanes]
-        while (done < until).any():
-            progress, log = program.advance(job, progress)
+        ahead = program.advance(job, progress) if (done < until).any() else None
+        while ahead:
+            progress, log = ahead[0], jax.device_get(ahead[1])
             before, done = done, np.asarray(progress["episode"])[self.lanes]
+            # An accelerator works on the next call while the host records this one.
+            ahead = program.advance(job, progress) if (done < until).any() else None
             row, entry = np.nonzero(np.arange((done - before).max()) < (done - before)[:, None])
             for column, logged in zip(record, log, strict=True):
                 column[self.jobs[row], before[row] - first + entry] = logged[self.lanes[row], entry]

@@ -55,8 +55,8 @@ class Program:
         progress, log = self.compiled(
             job._replace(budget=np.full(self.layout.width, budget, np.int32)), progress
         )
-        log = jax.device_get(log)
         if not self.layout.lockstep:
+            jax.block_until_ready(log)
             ratio = min(SECONDS_A_CALL / (time.perf_counter() - began), 4)
             self.budget = int(np.clip(budget * ratio, 1, self.layout.stretches))
         return progress, log

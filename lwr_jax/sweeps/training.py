@@ -16,6 +16,8 @@ from lwr_jax.envs.base import Environment, Outcome, Spaces
 from lwr_jax.loops import bounded_while, when
 
 STRETCH = 32
+# Steps that a batch compiles together. On an H100, two are a tenth faster than one, and more add little.
+UNROLL = 2
 INITIAL_STREAM, TRAINING_STREAM, EVALUATION_STREAM = range(3)
 
 
@@ -131,7 +133,7 @@ def _stretch(job: Job, progress: Progress, episode_key: Array) -> Progress:
     def finish(progress: Progress) -> Progress:
         return progress._replace(learner=job.agent.finish(progress.learner), episode=progress.episode + 1)
 
-    progress = bounded_while(lambda progress: ~progress.ended, step, progress, STRETCH)
+    progress = bounded_while(lambda progress: ~progress.ended, step, progress, STRETCH, UNROLL)
     return when(progress.ended, finish, progress)
 
 
