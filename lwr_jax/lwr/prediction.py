@@ -17,7 +17,7 @@ from lwr_jax.lwr.state import State
 from lwr_jax.lwr.streams import stream
 
 # An accelerator takes queries in blocks whose largest intermediate array has about this many elements.
-BLOCK_ELEMENTS = 2**25
+BLOCK_ELEMENTS = 2**24
 
 
 def predict(state: State, x: ArrayLike) -> Array:
