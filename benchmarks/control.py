@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks import harness
 from lwr_jax.compiling import fast_jit
+from lwr_jax.presets import PRESETS
 from lwr_jax.sweeps import training
-from lwr_jax.sweeps.presets import PRESETS
 from lwr_jax.sweeps.settings import Setup, changed
 from lwr_jax.sweeps.statistics import interval
 

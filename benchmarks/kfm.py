@@ -10,13 +10,13 @@ from jax import lax
 
 import lwr_jax
 from benchmarks.harness import Row, options, save, seconds, show, use_cores
+from benchmarks.replay import episode_draws
 from lwr_jax import kfm
-from lwr_jax.agents.kfm_paper import MEMORY
+from lwr_jax.agents.kfm.paper import MEMORY
 from lwr_jax.compiling import fast_jit
 from lwr_jax.reference.kfm import Memory
 from lwr_jax.reference.kfm_agent import Learner
 from lwr_jax.reference.parking import Lot
-from lwr_jax.sweeps.replay import episode_draws
 
 COMPONENTS, PATTERNS = 20, 1000
 

@@ -18,7 +18,7 @@ def cell(task: str, agent: str, seeds: int, episodes: int, dtype: str = "float32
 
 
 def presets() -> Iterator[Row]:
-    from lwr_jax.sweeps.presets import PRESETS
+    from lwr_jax.presets import PRESETS
 
     for task, preset in PRESETS.items():
         for agent in preset.agents:
@@ -56,7 +56,7 @@ def estimator() -> Iterator[Row]:
 
 def command_line() -> Iterator[Row]:
     """With a cold cache. The time includes start-up, compilation, evaluation, saving and the picture."""
-    from lwr_jax.sweeps.presets import PRESETS
+    from lwr_jax.presets import PRESETS
 
     for task in PRESETS:
         with tempfile.TemporaryDirectory() as folder:

@@ -9,8 +9,8 @@ import numpy as np
 
 import lwr_jax
 from benchmarks.harness import Row
+from benchmarks.replay import episode_draws
 from lwr_jax.reference import sarsa
-from lwr_jax.sweeps.replay import episode_draws
 
 TASK = "mountain-car-paper"
 REFERENCES: dict[str, Callable[[], sarsa.ActionValues]] = {

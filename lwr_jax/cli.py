@@ -55,7 +55,7 @@ def sweep(
     _configure_jax(distributed)
     import jax
 
-    from lwr_jax.sweeps.plan import make_plan
+    from lwr_jax.sweeps.design import make_plan
     from lwr_jax.sweeps.run import load
     from lwr_jax.sweeps.sweep import carry_out
 

@@ -95,7 +95,7 @@ class Config:
     field_kinds: ClassVar[dict[str, type]]
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, tag: str | None = None) -> None:
         dataclasses.dataclass(cls, frozen=True, kw_only=True)
         cls.field_kinds = kinds = _field_kinds(cls)
         dynamic = [name for name, kind in kinds.items() if kind is float or issubclass(kind, Config)]

@@ -1,8 +1,8 @@
 import pytest
 
 import lwr_jax
+from lwr_jax.presets import PRESETS
 from lwr_jax.reporting import catalogue
-from lwr_jax.sweeps.presets import PRESETS
 from tests.helpers import contents, finish
 
 SWEEP = ("-m", "lwr_jax", "sweep", "mountain-car", "--agent", "tabular", "--seeds", 3, "--episodes", 4)

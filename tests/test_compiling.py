@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
 
-from lwr_jax.compiling import fast_jit, fits_one_kernel
+from lwr_jax._xla.kernels import fits_one_kernel
+from lwr_jax.compiling import fast_jit
 from lwr_jax.loops import bounded_while, when, with_row
 
 

@@ -5,15 +5,15 @@ import pytest
 from PIL import Image
 
 import lwr_jax
+from benchmarks.replay import episode_draws
+from lwr_jax._xla.kernels import fits_one_kernel
 from lwr_jax.agents import CorrectedKfm, PaperKfm
-from lwr_jax.agents.kfm_base import Noise
-from lwr_jax.compiling import fits_one_kernel
+from lwr_jax.agents.kfm.base import Noise
 from lwr_jax.envs import MountainCar, Outcome, Parking
 from lwr_jax.reference.kfm import Memory
 from lwr_jax.reference.kfm_agent import Learner
 from lwr_jax.reference.parking import Lot
 from lwr_jax.reporting import parking as reporting
-from lwr_jax.sweeps.replay import episode_draws
 from lwr_jax.sweeps.training import INITIAL_STREAM, stream_key
 
 KEY, CALM = jax.random.key(0), Noise(0.5, 0.0)

@@ -5,9 +5,9 @@ import re
 import jax
 import pytest
 
-from lwr_jax.sweeps.devices import lockstep_layout
-from lwr_jax.sweeps.presets import PRESETS
-from lwr_jax.sweeps.programs import Programs, shapes_for
+from lwr_jax.presets import PRESETS
+from lwr_jax.sweeps.engine.devices import lockstep_layout
+from lwr_jax.sweeps.engine.programs import Programs, shapes_for
 from lwr_jax.sweeps.settings import Setup
 
 # Presets that differ only in floats or the step limit compile alike.

@@ -7,8 +7,8 @@ import pytest
 
 from lwr_jax import UsageError
 from lwr_jax.envs import Parking, parking_geometry
+from lwr_jax.presets import PRESETS
 from lwr_jax.reference import parking as reference
-from lwr_jax.sweeps.presets import PRESETS
 
 KEY, DOWN = jax.random.key(0), -math.pi / 2
 TASKS = {name: PRESETS[name].task for name in ("parking-fixed", "parking", "parking-any-heading")}

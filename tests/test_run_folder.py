@@ -14,8 +14,8 @@ import pytest
 
 import lwr_jax
 from lwr_jax import RunFolderError, UsageError
-from lwr_jax.sweeps import checkpoints
-from lwr_jax.sweeps.folder import RunFolder
+from lwr_jax.sweeps.storage import checkpoints
+from lwr_jax.sweeps.storage.folder import RunFolder
 from tests.helpers import assert_same_run, contents, finish
 
 CAR = ("mountain-car-paper", "lwr-paper-fixed")
@@ -27,7 +27,7 @@ COMMAND = ("-m", "lwr_jax", "sweep", CAR[0], "--agent", CAR[1])
 def saved(tmp_path, monkeypatch):
     """A finished run in several files."""
     monkeypatch.setattr(checkpoints, "UNSAVED_BYTES", 0)
-    monkeypatch.setattr("lwr_jax.sweeps.execution.worker_count", lambda: 4)
+    monkeypatch.setattr("lwr_jax.sweeps.engine.execution.worker_count", lambda: 4)
     return lwr_jax.sweep(*CAR, **SMALL, out=tmp_path / "run")
 
 
@@ -124,7 +124,8 @@ def test_a_full_disk_is_reported_and_loses_nothing(saved, monkeypatch):
 RESTLESS = """
 import sys, time
 from lwr_jax import cli
-from lwr_jax.sweeps import checkpoints, execution, programs, workers
+from lwr_jax.sweeps.engine import execution, programs, workers
+from lwr_jax.sweeps.storage import checkpoints
 checkpoints.SHORTEST_INTERVAL = checkpoints.LONGEST_INTERVAL = workers.WATCH_SECONDS = 0.002
 checkpoints.SAVING_SHARE, programs.SECONDS_A_CALL, workers.worker_count = 1, 0.01, lambda: 2
 run_blocks = execution.run_blocks

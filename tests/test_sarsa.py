@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import lwr_jax
+from benchmarks.replay import episode_draws
 from lwr_jax.agents import Sarsa
 from lwr_jax.agents.sarsa import epsilon_greedy
 from lwr_jax.agents.values import BlendedModels, Table, Tiles
 from lwr_jax.envs import MountainCar, Outcome
 from lwr_jax.reference import sarsa as reference
-from lwr_jax.sweeps.replay import episode_draws
 
 REFERENCES = {
     "lwr-paper": lambda: reference.LocalModels(adapt=True),

@@ -11,7 +11,7 @@ import lwr_jax
 from lwr_jax import UsageError
 from lwr_jax.agents import Agent
 from lwr_jax.envs import Box, Environment, Outcome, Spaces
-from lwr_jax.sweeps import devices, programs
+from lwr_jax.sweeps.engine import devices, programs
 from lwr_jax.sweeps.rollout import rollout
 from tests.helpers import assert_same_run, finish
 

@@ -11,8 +11,8 @@ from jax import Array, lax
 
 from lwr_jax import lwr
 from lwr_jax.lwr import cross
-from lwr_jax.sweeps.arrays import size_in_bytes
-from lwr_jax.sweeps.devices import Layout, choose_layout, worker_count
+from lwr_jax.sweeps.engine.arrays import size_in_bytes
+from lwr_jax.sweeps.engine.devices import Layout, choose_layout, worker_count
 from lwr_jax.sweeps.training import INITIAL_STREAM, TRAINING_STREAM, stream_key
 
 SAMPLES_BETWEEN_TESTS = 250

@@ -20,9 +20,9 @@ from lwr_jax.experiments.findings import Finding
 from lwr_jax.experiments.study import FIRST_SEED, LWR_SEEDS, PARKING_SEEDS, REGRESSION, Study
 from lwr_jax.lwr.placement import grid_side
 from lwr_jax.reporting.text import table, write_csv
-from lwr_jax.sweeps.folder import describe_machine, writing
-from lwr_jax.sweeps.plan import episode_count
+from lwr_jax.sweeps.design import episode_count
 from lwr_jax.sweeps.settings import grid, unknown
+from lwr_jax.sweeps.storage.folder import describe_machine, writing
 
 REGRESSION_EXPERIMENTS: dict[str, Callable[[Study], Finding]] = {
     "table-1": lwr_regression.table_1,

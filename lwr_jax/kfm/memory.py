@@ -12,6 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from lwr_jax import config as settings
+from lwr_jax._xla.sums import sum_components
 from lwr_jax.config import setting
 from lwr_jax.errors import UsageError
 
@@ -86,6 +87,11 @@ def semi_fix(config: Config, state: State, fixed: ArrayLike) -> State:
 def _plasticity(config: Config, squared_map_distance: Array) -> Array:
     """Eq. 10: H = tanh(d / ε)."""
     return jnp.tanh(jnp.sqrt(squared_map_distance) / config.semi_fixing)
+
+
+def squared_distances(weights: Array, pattern: Array) -> Array:
+    """‖X − Wᵢ‖² from `pattern` [component] to each neuron of `weights` [component, neuron], as [neuron]."""
+    return sum_components(lambda total, weight, value: total + (value - weight) ** 2, weights, pattern)
 
 
 def squared_map_distances(config: Config, neuron: ArrayLike, dtype: jnp.dtype) -> Array:

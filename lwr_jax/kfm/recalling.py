@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from lwr_jax._xla.minima import argmin, least, ties
+from lwr_jax._xla.sums import sum_components
 from lwr_jax.kfm.memory import Config, State, as_pattern
-from lwr_jax.kfm.search import nearest, sum_components, ties
-from lwr_jax.minima import least
 
 # A share such as 16/20 reaches a threshold of 0.8 however either was rounded.
 ROUNDING = 1e-6
@@ -44,7 +44,7 @@ def compete(config: Config, state: State, query: ArrayLike, known: ArrayLike | N
     similarity, highest = 1 - mismatch * (1 / scale), 1 - least(mismatch) * (1 / scale)
     matched = (highest >= config.threshold - ROUNDING) & (highest > ROUNDING)
     if config.single_winner:
-        shares = (jnp.arange(len(mismatch)) == nearest(mismatch)).astype(query.dtype)
+        shares = (jnp.arange(len(mismatch)) == argmin(mismatch)).astype(query.dtype)
     else:
         above = jnp.where(similarity >= config.threshold - ROUNDING, jnp.maximum(similarity, 0), 0)
         strength = jnp.where(matched, above, ties(mismatch).astype(query.dtype))

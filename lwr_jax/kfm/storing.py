@@ -8,13 +8,12 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from lwr_jax._xla.minima import argmin, least
 from lwr_jax.compiling import fast_jit
 from lwr_jax.errors import UsageError
-from lwr_jax.kfm.memory import Config, State, as_pattern, fix
-from lwr_jax.kfm.search import nearest, squared_distances
+from lwr_jax.kfm.memory import Config, State, as_pattern, fix, squared_distances
 from lwr_jax.kfm.writing import Info, neighborhood
 from lwr_jax.loops import when
-from lwr_jax.minima import least
 
 
 class MapFullWarning(UserWarning):
@@ -31,7 +30,7 @@ def store(config: Config, state: State, pattern: ArrayLike) -> tuple[State, Info
     distance = squared_distances(state.weights, pattern)
     finite = jnp.isfinite(least(distance))
     held = (state.fixed & (distance <= config.write_radius**2)).any()
-    winner = nearest(jnp.where(state.fixed == held, distance, jnp.inf))
+    winner = argmin(jnp.where(state.fixed == held, distance, jnp.inf))
     new, full = finite & ~held, state.full
 
     def imprint(state: State) -> State:

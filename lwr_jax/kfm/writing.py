@@ -6,10 +6,19 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from lwr_jax.kfm.memory import Config, State, as_pattern, fix, semi_fix, squared_map_distances
-from lwr_jax.kfm.search import nearest, squared_distances
+from lwr_jax._xla.branches import call_if
+from lwr_jax._xla.elementwise import clip_finite
+from lwr_jax._xla.minima import argmin, least
+from lwr_jax.kfm.memory import (
+    Config,
+    State,
+    as_pattern,
+    fix,
+    semi_fix,
+    squared_distances,
+    squared_map_distances,
+)
 from lwr_jax.loops import bounded_while
-from lwr_jax.minima import least
 
 # Pushing a neuron this many times farther away is far past `weight_limit`, yet cannot overflow.
 FARTHEST = 1e12
@@ -46,7 +55,7 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
 
     def approach(remaining: Array) -> Approach:
         distances = remaining**2 * initial
-        return Approach(remaining, least(distances), nearest(distances))
+        return Approach(remaining, least(distances), argmin(distances))
 
     def too_far(so_far: Approach) -> Array:
         return finite & (so_far.squared_gap > config.write_radius**2)
@@ -56,7 +65,9 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
         rate = config.write_rate * (1 - elapsed)
         width = config.initial_width * (config.final_width / config.initial_width) ** elapsed
         near = neighborhood(config, so_far.winner, width, pattern.dtype)
-        return approach(_within(FARTHEST, so_far.remaining * (1 - strength * rate * state.plasticity * near)))
+        return approach(
+            clip_finite(FARTHEST, so_far.remaining * (1 - strength * rate * state.plasticity * near))
+        )
 
     end = bounded_while(too_far, one_pass, approach(jnp.ones_like(initial)), config.passes)
     remaining, _, winner = end
@@ -65,26 +76,9 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     info = Info(winner, stored, wanted & ~stored & state.full, ~finite)
 
     limit = jnp.maximum(config.weight_limit, jnp.abs(pattern).max())
-    moved = _within(limit, pattern[:, None] - remaining * (pattern[:, None] - state.weights))
+    moved = clip_finite(limit, pattern[:, None] - remaining * (pattern[:, None] - state.weights))
     state = state._replace(weights=jnp.where(remaining == 1, state.weights, moved))
-    return _fix_if(stored, config, state, winner), info
-
-
-def _within(limit: Array | float, values: Array) -> Array:
-    """`jnp.clip` less its handling of NaN, which would double the time of a write's widest pass."""
-    values = jnp.where(values < limit, values, limit)
-    return jnp.where(values > -limit, values, -limit)
-
-
-def _fix_if(condition: Array, config: Config, state: State, neuron: Array) -> State:
-    """The neuron is part of the loop's state, or XLA would hoist eq. 10 out and compute it on every write."""
-
-    def fix_pending(_: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        return fix(config, *carry), jnp.int32(-1)
-
-    return bounded_while(
-        lambda carry: carry[1] >= 0, fix_pending, (state, jnp.where(condition, neuron, -1)), 1
-    )[0]
+    return call_if(stored, lambda state, neuron: fix(config, state, neuron), state, winner), info
 
 
 def forget(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike = 1.0) -> tuple[State, Info]:

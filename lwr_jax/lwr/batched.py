@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from lwr_jax.compiling import on_cpu
+from lwr_jax._xla.kernels import on_cpu
 from lwr_jax.lwr import growth, units
 from lwr_jax.lwr.state import State
 

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from lwr_jax._xla.streams import stream
 from lwr_jax.errors import UsageError
 from lwr_jax.lwr import adaptive, paper
 from lwr_jax.lwr.state import Info, State
-from lwr_jax.lwr.streams import stream
 
 Learner = paper.Config | adaptive.Adaptive
 

@@ -72,15 +72,10 @@ def learn(config: Config, state: State, x: Array, y: Array, weight: Array) -> tu
             coefficients=rules.delta_rule(state.coefficients, gain, error), covariance_root=root
         )
     if config.adapt:
-        active = rules.most_active(at.distance, config.ranked)
         miss = jnp.abs(error) if error.ndim == 1 else jnp.abs(error).mean(0)
         offset = at.offset * (weight > 0)
-        new = new._replace(
-            centers=rules.move_center(
-                state.centers, offset, active[0], miss, config.center_rate, config.max_error
-            ),
-            metric=rules.reshape_fields(state.metric, offset, active, miss, config.metric_rate),
-        )
+        centers, metric = rules.adapt_fields(config, state.centers, state.metric, offset, at.distance, miss)
+        new = new._replace(centers=centers, metric=metric)
     return new, state.targets.restore(at.blend), jnp.array(False)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from lwr_jax.compiling import on_cpu
+from lwr_jax._xla.kernels import on_cpu
+from lwr_jax._xla.streams import stream
 from lwr_jax.errors import UsageError
 from lwr_jax.lwr import units
 from lwr_jax.lwr.response import respond
 from lwr_jax.lwr.state import State
-from lwr_jax.lwr.streams import stream
 
 # An accelerator takes queries in blocks whose largest intermediate array has about this many elements.
 BLOCK_ELEMENTS = 2**24

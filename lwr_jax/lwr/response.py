@@ -27,7 +27,7 @@ def respond(state: State, x: Array) -> Response:
     local = units.local_predictions(state.coefficients, feature)
     projected = units.contract(state.covariance_root.swapaxes(0, 1), feature)
     leverage = (share * units.contract(projected, projected)).sum()
-    return Response(offset, distance, share, feature, local, (share * local).sum(-1), leverage)
+    return Response(offset, distance, share, feature, local, units.blend(local, share), leverage)
 
 
 def track_noise(state: State, at: Response, y: Array, credit: Array, kept: Array | float) -> State:

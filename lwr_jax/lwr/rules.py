@@ -1,10 +1,25 @@
 """The paper's update rules (eq. 5–7 and 10), each for one sample and all units at once."""
 
+from typing import Protocol
+
 import jax.numpy as jnp
 from jax import Array
 
-from lwr_jax.lwr.units import contract
-from lwr_jax.minima import ordinals
+from lwr_jax._xla.minima import smallest
+from lwr_jax._xla.sums import contract
+
+
+class FieldRates(Protocol):
+    """The settings of eq. 6 and 7."""
+
+    @property
+    def center_rate(self) -> float: ...
+    @property
+    def max_error(self) -> float: ...
+    @property
+    def metric_rate(self) -> float: ...
+    @property
+    def ranked(self) -> int: ...
 
 
 def delta_rule(coefficients: Array, feature: Array, step: Array) -> Array:
@@ -43,20 +58,29 @@ def least_squares(
 
 
 def most_active(squared_distance: Array, count: int) -> list[Array]:
-    """Indices of the `count` nearest units, nearest first. Repeated minima beat a sort many times over.
+    """Indices of the `count` units of least dᵀDd [unit], nearest first."""
+    return smallest(squared_distance, count)
 
-    The index replaces the lowest bits of each distance, so one integer minimum finds each unit, and
-    distances that differ only in those bits go by index.
+
+def adapt_fields(
+    rates: FieldRates, centers: Array, metric: Array, offset: Array, squared_distance: Array, error: Array
+) -> tuple[Array, Array]:
+    """Eq. 6 and 7 for one sample.
+
+    Args:
+        rates: η, e_max, ρ and M.
+        centers, metric: c [input, unit] and D [input, input, unit].
+        offset, squared_distance: d [input, unit] and dᵀDd [unit] of the sample.
+        error: each unit's absolute error, [unit].
+
+    Returns:
+        The new centres and metric.
     """
-    units, bits = len(squared_distance), ordinals(squared_distance, "uint")
-    low_bits = (1 << (units - 1).bit_length()) - 1
-    keys = (bits | low_bits) - low_bits + jnp.arange(units, dtype=bits.dtype)
-    chosen = [keys.min()]
-    for _ in range(min(count, units) - 1):
-        # Keys already chosen wrap round to the largest numbers. A `where` here would not vectorise.
-        floor = chosen[-1] + 1
-        chosen.append((keys - floor).min() + floor)
-    return [(key & low_bits).astype(jnp.int32) for key in chosen]
+    active = most_active(squared_distance, rates.ranked)
+    return (
+        move_center(centers, offset, active[0], error, rates.center_rate, rates.max_error),
+        reshape_fields(metric, offset, active, error, rates.metric_rate),
+    )
 
 
 def move_center(

@@ -1,38 +1,16 @@
 """What each local unit computes at an input (eq. 2–4).
 
-Units lie on the last axis of every array, so that one vector instruction serves many of them. No `dot` is
-used: on a GPU it would round to TF32.
+Units lie on the last axis of every array, so that one vector instruction serves many of them.
 """
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from lwr_jax.compiling import on_cpu
-from lwr_jax.minima import least
+from lwr_jax._xla.minima import least
+from lwr_jax._xla.sums import contract
 
 # Beyond this, w < 1e-26: nothing to any sum, and products of it would be denormal in float32.
 FARTHEST = 120.0
-# A CPU unrolls a sum up to this long, and then vectorises it over units. The outer of two must be shorter.
-LONGEST_INNER, LONGEST_OUTER = 10, 3
-# Longer sums become a loop, unless it would stay scalar for want of units. Writing one out compiles slowly.
-FEW_UNITS, LONGEST_WRITTEN_OUT = 32, 32
-
-
-def contract(a: Array, b: Array) -> Array:
-    """Σᵢ a[..., i, :] b[i]: the product along the axis before the units. `b` is [n, unit]."""
-    b = jnp.moveaxis(b, 0, -2)
-    length, count = b.shape[-2:]
-    if not on_cpu() or length <= (LONGEST_INNER if a.ndim > 2 else LONGEST_OUTER):
-        return (a * jnp.expand_dims(b, tuple(range(a.ndim - b.ndim)))).sum(-2)
-
-    def term(i: Array | int) -> Array:
-        left, right = (
-            lax.dynamic_index_in_dim(v, i, v.ndim - 2, False, allow_negative_indices=False) for v in (a, b)
-        )
-        return left * right
-
-    written_out = length <= LONGEST_INNER or (count <= FEW_UNITS and length <= LONGEST_WRITTEN_OUT)
-    return lax.fori_loop(1, length, lambda i, total: total + term(i), term(0), unroll=written_out)
 
 
 def offsets(centers: Array, x: Array) -> Array:
@@ -74,3 +52,8 @@ def features(offset: Array, slope_scale: Array) -> Array:
 def local_predictions(coefficients: Array, feature: Array) -> Array:
     """Eq. 4: ŷₖ = x̃ᵀβ. `coefficients` is [..., input + 1, unit]."""
     return contract(coefficients, feature)
+
+
+def blend(local: Array, share: Array) -> Array:
+    """Eq. 2: ŷ, from the units' predictions `local` [..., unit] and their shares w / Σw [unit]."""
+    return (local * jnp.broadcast_to(share, local.shape)).sum(-1)

@@ -1,9 +1,9 @@
 """The text of `lwr-jax list`."""
 
 from lwr_jax.config import Allowed
+from lwr_jax.presets import PRESETS
 from lwr_jax.reporting.text import table
-from lwr_jax.sweeps.plan import agent_of, preset_of
-from lwr_jax.sweeps.presets import PRESETS
+from lwr_jax.sweeps.design import agent_of, preset_of
 from lwr_jax.sweeps.settings import Place, Setup, named_places
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from lwr_jax.plots.curves import draw_curves, draw_sensitivity, plain
 from lwr_jax.plots.style import COLORS, panels
 from lwr_jax.reporting.entries import Entry, Metric
-from lwr_jax.sweeps.folder import atomically
+from lwr_jax.sweeps.storage.folder import atomically
 
 
 def learning_curves(best_first: Sequence[Entry], metric: Metric, path: Path) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from lwr_jax.agents.kfm_base import KfmActorCritic
+from lwr_jax.agents.kfm.base import KfmActorCritic
 from lwr_jax.envs.parking import Parking
 from lwr_jax.sweeps.rollout import Rollout, rollout
 from lwr_jax.sweeps.run import Run

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lwr_jax.reporting import control, parking
-from lwr_jax.sweeps.folder import writing
 from lwr_jax.sweeps.run import Run
+from lwr_jax.sweeps.storage.folder import writing
 
 
 def draw_agent(run: Run, folder: Path) -> list[Path]:

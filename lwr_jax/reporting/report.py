@@ -13,9 +13,9 @@ from lwr_jax.reporting import exports
 from lwr_jax.reporting.entries import Entry, Metric, choose_metric, entries_of, ranked, scores
 from lwr_jax.reporting.pictures import draw_agent
 from lwr_jax.reporting.text import literal, table
-from lwr_jax.sweeps.folder import writing
 from lwr_jax.sweeps.run import Run, load
 from lwr_jax.sweeps.statistics import FEWEST_SEEDS, Interval, interval
+from lwr_jax.sweeps.storage.folder import writing
 
 Source = Run | str | os.PathLike[str]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lwr_jax.sweeps.arrays import Arrays, concatenate, rows, under
+from lwr_jax.sweeps.engine.arrays import Arrays, concatenate, rows, under
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.training import Episode
 

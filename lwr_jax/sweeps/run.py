@@ -15,18 +15,18 @@ from lwr_jax.agents.base import Agent
 from lwr_jax.config import Allowed
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import RunFolderError, UsageError
-from lwr_jax.sweeps.arrays import Arrays, rows, under, unpack
-from lwr_jax.sweeps.blocks import Block, Group, make_groups
-from lwr_jax.sweeps.checkpoints import Checkpoints
-from lwr_jax.sweeps.devices import worker_count
-from lwr_jax.sweeps.folder import RunFolder
-from lwr_jax.sweeps.plan import Plan, episode_count, preset_of
-from lwr_jax.sweeps.programs import shapes_for
+from lwr_jax.sweeps.design import Plan, episode_count, preset_of
+from lwr_jax.sweeps.engine.arrays import Arrays, rows, under, unpack
+from lwr_jax.sweeps.engine.blocks import Block, Group, make_groups
+from lwr_jax.sweeps.engine.devices import worker_count
+from lwr_jax.sweeps.engine.programs import shapes_for
+from lwr_jax.sweeps.engine.workers import compile_all, run_blocks
 from lwr_jax.sweeps.request import Request, decode
 from lwr_jax.sweeps.results import Results, empty_episodes
 from lwr_jax.sweeps.settings import Setup, changed
+from lwr_jax.sweeps.storage.checkpoints import Checkpoints
+from lwr_jax.sweeps.storage.folder import RunFolder
 from lwr_jax.sweeps.training import Episode
-from lwr_jax.sweeps.workers import compile_all, run_blocks
 
 OBSERVATIONS_AT_ONCE = 512
 

@@ -11,16 +11,16 @@ import jax
 from lwr_jax.agents.base import Agent
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import RunFolderError
-from lwr_jax.sweeps.blocks import make_groups
-from lwr_jax.sweeps.capacity import check_disk, check_memory
-from lwr_jax.sweeps.checkpoints import Checkpoints
-from lwr_jax.sweeps.devices import gather
-from lwr_jax.sweeps.execution import Execution
-from lwr_jax.sweeps.folder import RunFolder, describe_machine
-from lwr_jax.sweeps.plan import Plan, make_plan
+from lwr_jax.sweeps.design import Plan, make_plan
+from lwr_jax.sweeps.engine.blocks import make_groups
+from lwr_jax.sweeps.engine.capacity import check_disk, check_memory
+from lwr_jax.sweeps.engine.devices import gather
+from lwr_jax.sweeps.engine.execution import Execution
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.results import Results
 from lwr_jax.sweeps.run import Run, load
+from lwr_jax.sweeps.storage.checkpoints import Checkpoints
+from lwr_jax.sweeps.storage.folder import RunFolder, describe_machine
 
 Location = str | os.PathLike[str]
 

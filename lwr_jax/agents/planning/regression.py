@@ -59,7 +59,7 @@ class GridRegression(Config):
     def predict(self, fit: Fit, lattice: Lattice, point: Array, extra: Array) -> Array:
         """[output]"""
         feature, distance = self._features(fit, lattice, point, extra)
-        return (units.local_predictions(fit.coefficients, feature) * units.shares(distance)).sum(-1)
+        return units.blend(units.local_predictions(fit.coefficients, feature), units.shares(distance))
 
     def tabulate(self, fit: Fit, lattice: Lattice, extras: Array) -> Array:
         """`predict` at every node for each row of `extras` [case, extra], as [output, case, node]."""

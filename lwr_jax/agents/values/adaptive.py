@@ -81,7 +81,7 @@ class AdaptiveModels(LocalValues):
 
     def values(self, state: AdaptiveState, code: Array) -> Array:
         at = Reading.of(state, code)
-        return (units.local_predictions(state.coefficients, at.feature) * at.share).sum(-1)
+        return units.blend(units.local_predictions(state.coefficients, at.feature), at.share)
 
     def learn(self, state: AdaptiveState, lesson: Lesson) -> AdaptiveState:
         at, offset = Reading.of(state, lesson.code), units.offsets(state.fields.centers, lesson.code)

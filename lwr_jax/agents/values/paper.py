@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from lwr_jax._xla.sums import weighted_mean
 from lwr_jax.agents.values.base import Lesson
 from lwr_jax.agents.values.local_models import Fields, LocalValues
 from lwr_jax.config import setting
@@ -52,10 +53,7 @@ class PaperModels(LocalValues):
     def values(self, state: PaperState, code: PaperCode) -> Array:
         def blend(fields: Fields, coefficients: Array) -> Array:
             _, weight, feature = code.through(fields)
-            terms = (weight * units.local_predictions(coefficients, feature), weight)
-            # Both sums of eq. 2 in one pass: by itself, Σw compiles to a chain of scalar additions.
-            zero = jnp.zeros((), weight.dtype)
-            return jnp.divide(*lax.reduce(terms, (zero, zero), lambda a, b: (a[0] + b[0], a[1] + b[1]), (0,)))
+            return weighted_mean(units.local_predictions(coefficients, feature), weight)
 
         return jax.vmap(blend, (0 if self.adapt else None, 0))(*state)
 
@@ -67,12 +65,10 @@ class PaperModels(LocalValues):
         taken = jnp.arange(len(state.coefficients))[:, None] == action
         step = jnp.where(taken, self.alpha * weight * error, 0)
         if self.adapt:
-            offset, miss = units.offsets(own.centers, observation), jnp.abs(error)
-            active = rules.most_active(distance, self.ranked)
-            centers = rules.move_center(
-                own.centers, offset, active[0], miss, self.center_rate, self.max_error
+            offset = units.offsets(own.centers, observation)
+            centers, metric = rules.adapt_fields(
+                self, own.centers, own.metric, offset, distance, jnp.abs(error)
             )
-            metric = rules.reshape_fields(own.metric, offset, active, miss, self.metric_rate)
             fields = fields._replace(
                 centers=with_row(fields.centers, action, centers),
                 metric=with_row(fields.metric, action, metric),

@@ -11,7 +11,7 @@ from lwr_jax.envs.acrobot import Acrobot
 from lwr_jax.envs.cartpole import CartPole
 from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
 from lwr_jax.envs.pendulum import Pendulum
-from lwr_jax.sweeps.presets.base import Preset
+from lwr_jax.sweeps.preset import Preset
 
 POLE_PLANNER = Planner(
     nodes=11**4,

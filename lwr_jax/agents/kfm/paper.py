@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax import kfm
-from lwr_jax.agents.kfm_base import KfmActorCritic, KfmState, Noise
+from lwr_jax.agents.kfm.base import KfmActorCritic, KfmState, Noise
 from lwr_jax.config import setting
 from lwr_jax.envs.parking import DISTANCES, as_taken
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lwr_jax.sweeps.arrays import Arrays, concatenate, rows, size_in_bytes
-from lwr_jax.sweeps.blocks import Block, Group
-from lwr_jax.sweeps.folder import RunFolder
+from lwr_jax.sweeps.engine.arrays import Arrays, concatenate, rows, size_in_bytes
+from lwr_jax.sweeps.engine.blocks import Block, Group
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.results import Results, columns
+from lwr_jax.sweeps.storage.folder import RunFolder
 
 # A crash costs at most a tenth of the time spent so far, within these limits in seconds.
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.5, 60.0

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from lwr_jax.sweeps.arrays import Arrays, rows, under
-from lwr_jax.sweeps.blocks import Block, Group
-from lwr_jax.sweeps.checkpoints import Checkpoints
-from lwr_jax.sweeps.devices import gather, worker_count
+from lwr_jax.sweeps.engine.arrays import Arrays, rows, under
+from lwr_jax.sweeps.engine.blocks import Block, Group
+from lwr_jax.sweeps.engine.devices import gather, worker_count
+from lwr_jax.sweeps.engine.workers import compile_all, run_blocks
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.results import Results
-from lwr_jax.sweeps.workers import compile_all, run_blocks
+from lwr_jax.sweeps.storage.checkpoints import Checkpoints
 
 
 class Execution:

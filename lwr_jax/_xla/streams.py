@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from lwr_jax.compiling import fast_jit, on_cpu, one_kernel
+from lwr_jax._xla.kernels import jit_as_kernel, on_cpu, one_kernel, tracing
 
 R = TypeVar("R")
 
@@ -21,7 +21,7 @@ def stream(function: Callable[..., R]) -> Callable[..., R]:
     On a CPU, `vmap` runs the streams one after another, each within the cache, and a small model stays one
     kernel under the caller's `jit`. Derivatives come from the plain function.
     """
-    direct = fast_jit(function)
+    direct, plain = jit_as_kernel(function), jax.jit(function)
 
     @jax.custom_jvp
     @jax.custom_batching.sequential_vmap
@@ -34,7 +34,6 @@ def stream(function: Callable[..., R]) -> Callable[..., R]:
 
     @functools.wraps(function)
     def dispatch(*arguments: Any) -> R:
-        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
-        return (staged if traced and on_cpu() else direct)(*arguments)
+        return (plain if not on_cpu() else staged if tracing() else direct)(*arguments)
 
     return dispatch

@@ -7,7 +7,7 @@ from lwr_jax.agents.selector import Selector
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, PaperModels, Table, Tiles
 from lwr_jax.config import setting
 from lwr_jax.envs.mountain_car import MountainCar
-from lwr_jax.sweeps.presets.base import Preset
+from lwr_jax.sweeps.preset import Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
 PLANNER = Planner(

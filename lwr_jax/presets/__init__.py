@@ -1,7 +1,7 @@
 """Tasks and agents by name."""
 
-from lwr_jax.sweeps.presets import control, mountain_car, parking
-from lwr_jax.sweeps.presets.base import Preset
+from lwr_jax.presets import control, mountain_car, parking
+from lwr_jax.sweeps.preset import Preset
 
 PRESETS = mountain_car.PRESETS | control.PRESETS | parking.PRESETS
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from lwr_jax import __version__
 from lwr_jax.errors import RunFolderError
-from lwr_jax.sweeps.arrays import Arrays
+from lwr_jax.sweeps.engine.arrays import Arrays
 from lwr_jax.sweeps.request import Request
 
 FORMAT_VERSION = 1

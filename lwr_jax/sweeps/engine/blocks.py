@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from lwr_jax.sweeps import devices
-from lwr_jax.sweeps.arrays import Arrays, rows, under
-from lwr_jax.sweeps.programs import Program, programs_for, shapes_for
+from lwr_jax.sweeps.engine import devices
+from lwr_jax.sweeps.engine.arrays import Arrays, rows, under
+from lwr_jax.sweeps.engine.programs import Program, programs_for, shapes_for
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.settings import Setup
 from lwr_jax.sweeps.training import EVALUATION_STREAM, TRAINING_STREAM, Episode, Job

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from lwr_jax.sweeps.blocks import Block, Group
-from lwr_jax.sweeps.devices import core_count, worker_count
-from lwr_jax.sweeps.programs import Program
+from lwr_jax.sweeps.engine.blocks import Block, Group
+from lwr_jax.sweeps.engine.devices import core_count, worker_count
+from lwr_jax.sweeps.engine.programs import Program
 
 WATCH_SECONDS = 0.1
 

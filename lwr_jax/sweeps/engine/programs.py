@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from lwr_jax.sweeps import training
-from lwr_jax.sweeps.arrays import Arrays, pack, size_in_bytes, unpack
-from lwr_jax.sweeps.devices import Layout
+from lwr_jax.sweeps.engine.arrays import Arrays, pack, size_in_bytes, unpack
+from lwr_jax.sweeps.engine.devices import Layout
 from lwr_jax.sweeps.training import Episode, Frozen, Job
 
 # Calls are kept this short so that progress, checkpoints and Ctrl-C are prompt, whatever a step costs.

@@ -10,8 +10,8 @@ from lwr_jax.agents.base import Agent
 from lwr_jax.config import Allowed
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import UsageError
-from lwr_jax.sweeps.presets import PRESETS, Preset
-from lwr_jax.sweeps.presets.control import CONTINUOUS_AGENTS, DISCRETE_AGENTS
+from lwr_jax.presets import PRESETS, Preset
+from lwr_jax.presets.control import CONTINUOUS_AGENTS, DISCRETE_AGENTS
 from lwr_jax.sweeps.request import Request, encode
 from lwr_jax.sweeps.settings import Setup, find, grid, unknown
 

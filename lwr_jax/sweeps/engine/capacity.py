@@ -7,8 +7,8 @@ import numpy as np
 import psutil
 
 from lwr_jax.errors import UsageError
-from lwr_jax.sweeps.blocks import Group
-from lwr_jax.sweeps.devices import worker_count
+from lwr_jax.sweeps.engine.blocks import Group
+from lwr_jax.sweeps.engine.devices import worker_count
 from lwr_jax.sweeps.request import Request
 
 BOOKKEEPING_BYTES, WORKING_COPIES = 32, 4

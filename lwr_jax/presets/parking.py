@@ -1,10 +1,10 @@
 """The parking tasks and their agents."""
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.agents.kfm_corrected import CorrectedKfm
-from lwr_jax.agents.kfm_paper import PaperKfm
+from lwr_jax.agents.kfm.corrected import CorrectedKfm
+from lwr_jax.agents.kfm.paper import PaperKfm
 from lwr_jax.envs.parking import Parking
-from lwr_jax.sweeps.presets.base import Preset
+from lwr_jax.sweeps.preset import Preset
 
 AGENTS: dict[str, Agent] = {"kfm": CorrectedKfm(), "kfm-paper": PaperKfm()}
 

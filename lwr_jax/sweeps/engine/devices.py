@@ -12,7 +12,7 @@ from jax import lax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from lwr_jax.compiling import CPU_OPTIONS, on_cpu, one_kernel
+from lwr_jax._xla.kernels import CPU_OPTIONS, on_cpu, one_kernel
 from lwr_jax.errors import UsageError
 
 # A core's block is only a way to spread the cost of a call, so it is small enough to copy unnoticed.

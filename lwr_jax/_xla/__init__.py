@@ -1,0 +1,1 @@
+"""Every workaround for the XLA compiler. Tests compare each with its plain `jnp` equivalent."""

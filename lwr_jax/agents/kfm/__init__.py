@@ -1,0 +1,1 @@
+"""Actor-critics whose actor is a multi-winners Kohonen feature map."""
