@@ -46,7 +46,7 @@ def measure(task: str, seeds: int, first_seed: int) -> Iterator[harness.Row]:
         yield row("coarse", name, run, coarse["fixed"])
     tuned = train("lwr", {"method": "sarsa"})
     yield row("tuned", "fixed", tuned, tuned)
-    sarsa: Any = tuned.agents[0].method  # type: ignore[attr-defined]
+    sarsa: Any = tuned.agents[0]
     adaptive = AdaptiveModels(**dataclasses.asdict(sarsa.values), spare=sarsa.values.units // 2)
     yield row("tuned", "all three", train(sarsa.replace(values=adaptive), {}), tuned)
 

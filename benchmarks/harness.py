@@ -79,7 +79,7 @@ def show(title: str, rows: Sequence[Row]) -> None:
 
 
 def save(tables: Mapping[str, Any], path: Path | None) -> None:
-    from lwr_jax.sweeps.storage.folder import describe_machine
+    from lwr_jax.sweeps.storage.manifest import describe_machine
 
     text = json.dumps({"machine": describe_machine(), **tables})
     if path:

@@ -8,16 +8,16 @@ import jax.numpy as jnp
 
 from lwr_jax.agents.base import Agent
 from lwr_jax.envs.base import Environment
-from lwr_jax.sweeps.training import STRETCH, TRAINING_STREAM, Job, begin_draws, stream_key, stretch_draws
+from lwr_jax.sweeps.draws import STEPS_DRAWN, TRAINING_STREAM, first_draws, step_draws, stream_key
 
 
 @jax.jit
 def _draws(task: Environment, agent: Agent, seed: Any, episode: Any) -> tuple[Any, Any]:
-    unused = jnp.int32(0)
-    job = Job(task, agent, seed, unused, unused, unused)
     key = jax.random.fold_in(stream_key(seed, TRAINING_STREAM), episode)
-    reset_key, first = begin_draws(job, key)
-    later = jax.vmap(lambda steps: stretch_draws(job, key, steps)[1])(jnp.arange(0, task.max_steps, STRETCH))
+    reset_key, first = first_draws(agent, task.spaces, key)
+    later = jax.vmap(lambda step: step_draws(agent, task.spaces, key, step)[1])(
+        jnp.arange(0, task.max_steps, STEPS_DRAWN)
+    )
     noise = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b.reshape(-1, *a.shape)]), first, later)
     return task.reset(reset_key)[0], noise
 

@@ -1,10 +1,13 @@
 """The `lwr-jax` command. Each command imports what it needs, so that `--help` does not wait for JAX."""
 
 import contextlib
+import io
 import os
+import re
 import signal
 import sys
 import time
+import uuid
 from pathlib import Path
 from typing import Annotated
 
@@ -30,8 +33,11 @@ Assignments = Annotated[
 # Numbers arrive as text, so that the library's checks give one kind of message for them all.
 @app.command()
 def sweep(
-    task: Annotated[str, Argument(help="A task from `lwr-jax list`.")],
-    agent: Annotated[str | None, Option(metavar="NAME", help="[default: the task's first]")] = None,
+    task: Annotated[str, Argument(help="A task from `lwr-jax list`, gymnax:ID or module:Class.")],
+    agent: Annotated[
+        str | None,
+        Option(metavar="NAME[,NAME...]", help="Names or module:Class. [default: the task's first]"),
+    ] = None,
     seeds: Annotated[str | None, Option(metavar="N", help="Agents for each setting. [default: 32]")] = None,
     first_seed: Annotated[str | None, Option(metavar="S", help="[default: 0]")] = None,
     episodes: Annotated[
@@ -45,6 +51,9 @@ def sweep(
         Path | None, Option("--from", metavar="DIR", help="Go on from this run's agents.")
     ] = None,
     evaluation_episodes: Annotated[str | None, Option(metavar="E", help="Frozen episodes a seed.")] = None,
+    evaluate_every: Annotated[
+        str | None, Option(metavar="E", help="Also score the frozen policy after every E episodes.")
+    ] = None,
     dtype: Annotated[str | None, Option(metavar="float32|float64", help="[default: float32]")] = None,
     distributed: Annotated[
         bool, Option("--distributed", help="Join a cluster job's other processes.")
@@ -55,12 +64,15 @@ def sweep(
     _configure_jax(distributed)
     import jax
 
-    from lwr_jax.sweeps.design import make_plan
-    from lwr_jax.sweeps.run import load
+    from lwr_jax.api import load
+    from lwr_jax.files import expanded
+    from lwr_jax.presets import preset_of
+    from lwr_jax.sweeps.design import make_design
     from lwr_jax.sweeps.sweep import carry_out
 
-    earlier = load(start) if start else None
-    plan = make_plan(
+    preset, earlier = preset_of(task), load(start) if start else None
+    design = make_design(
+        preset,
         task,
         agent,
         seeds=seeds,
@@ -68,22 +80,26 @@ def sweep(
         episodes=episodes,
         settings=settings,
         evaluation_episodes=evaluation_episodes,
+        evaluate_every=evaluate_every,
         dtype=dtype,
-        start=earlier.plan if earlier else None,
+        start=earlier.design if earlier else None,
     )
-    out = out or Path("runs", f"{task}-{plan.request.agent}-{plan.request.digest[:8]}")
+    out = out or Path(
+        "runs", re.sub(r"[^\w.-]", "-", f"{task}-{design.request.agent}-{design.request.digest[:8]}")
+    )
     # A scheduler's SIGTERM saves and stops, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        run = carry_out(plan, earlier, out, progress=jax.process_index() == 0)
-    except KeyboardInterrupt:
+        run = carry_out(design, preset, preset_of, earlier, out, progress=jax.process_index() == 0)
+    except (KeyboardInterrupt, SystemExit):
         print(f"Stopped. What is done is saved in {out}; the same command resumes.", file=sys.stderr)
         raise
     if jax.process_index() == 0:
         from lwr_jax.reporting.summary import draw_learning_curve, summary
 
         print(summary(run))
-        if not (picture := out.expanduser() / "learning-curve.png").exists():
+        picture = expanded(out) / "learning-curve.png"
+        if run.timing["training"] or not picture.exists():
             draw_learning_curve(run, picture)
         print(f"The run and {picture.name} are in {out}. `lwr-jax report` gives intervals and more pictures.")
 
@@ -105,13 +121,26 @@ def report(
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: within the first run folder]")] = None,
     metric: Annotated[str | None, Option(help="frozen- or training-, then return, steps or success.")] = None,
     episodes_csv: Annotated[bool, Option("--episodes-csv", help="Also export every episode.")] = False,
+    format: Annotated[str, Option(metavar="png|pdf|svg", help="Of the figures.")] = "png",
+    against: Annotated[str, Option(metavar="episodes|steps", help="The curves' x axis.")] = "episodes",
+    history: Annotated[
+        bool, Option("--history", help="Start curves with the runs that they go on from.")
+    ] = False,
 ) -> None:
     """Rank settings with bootstrap intervals, compare runs, draw figures and export CSV."""
     _configure_jax()
     import lwr_jax
 
     out = out or folders[0] / ("report" if len(folders) == 1 else "comparison")
-    result = lwr_jax.report(folders, out=out, metric=metric, episodes_csv=episodes_csv)
+    result = lwr_jax.report(
+        folders,
+        out=out,
+        metric=metric,
+        episodes_csv=episodes_csv,
+        format=format,
+        against=against,
+        history=history,
+    )
     print(f"{result}\n\nWrote {', '.join(path.name for path in result.files)} in {out}.")
 
 
@@ -139,7 +168,7 @@ def reproduce(
     _configure_jax()
     from lwr_jax.experiments import reproduce as papers
 
-    out = out or Path("runs", time.strftime("reproduction-%Y%m%d-%H%M%S"))
+    out = out or Path("runs", time.strftime("reproduction-%Y%m%d-%H%M%S-") + uuid.uuid4().hex[:4])
     findings = papers.reproduce(
         names or (),
         out,
@@ -174,7 +203,7 @@ def _configure_jax(distributed: bool = False) -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         # The cache holds machine code, so only its owner may write to it. A read-only home has no cache.
         with contextlib.suppress(OSError):
-            cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lwr-jax").expanduser()
+            cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "lwr-jax")
             cache.mkdir(0o700, parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -186,6 +215,12 @@ def _configure_jax(distributed: bool = False) -> None:
 
 
 def main() -> None:
+    """Run the command line. A mistake becomes one line on standard error, and the exit status 2."""
+    # As under `python -m`, so that `module:Class` finds a file in the current folder.
+    sys.path.append(os.getcwd())
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Not every console has Greek letters.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="lwr-jax")
     except UsageError as error:

@@ -12,7 +12,7 @@ from lwr_jax.agents.values import Lesson, Tiles
 from lwr_jax.agents.values.traces import true_online
 from lwr_jax.envs import Box
 from lwr_jax.plots.control import field_outlines
-from lwr_jax.reporting import control
+from lwr_jax.reporting import control, pictures
 
 EPISODES = {"mountain-car": 20, "cartpole": 40, "acrobot": 25, "pendulum": 15, "mountain-car-continuous": 10}
 LEAST = {
@@ -95,5 +95,5 @@ def test_pictures_show_the_policy_that_runs(task, tmp_path):
     x, y = portrait.plane.x[30], portrait.plane.y[55]
     observation = [x, y] if task == "mountain-car" else [np.cos(x), np.sin(x), y]
     np.testing.assert_allclose(portrait.actions[55, 30], run.policy()(observation), atol=1e-3)
-    assert control.applies(run)
-    assert all(file.stat().st_size > 10_000 for file in control.draw(run, tmp_path))
+    (file,) = pictures.draw_agent(run, tmp_path)
+    assert file.stat().st_size > 10_000

@@ -42,7 +42,6 @@ def test_a_gymnax_task_is_learnt_saved_and_loaded(tmp_path):
     ("name", "options", "message"),
     [
         ("Nope-v0", {}, "unknown gymnax environment 'Nope-v0'"),
-        ("CartPole-v1", {}, "finite ranges"),
         ("CartPole-v1", {"low": (0,), "high": (1,)}, "4 values"),
         ("MountainCar-v0", {"gravty": 1.0}, "unknown parameter 'gravty'"),
     ],
@@ -50,3 +49,9 @@ def test_a_gymnax_task_is_learnt_saved_and_loaded(tmp_path):
 def test_mistakes_are_named(name, options, message):
     with pytest.raises(lwr_jax.UsageError, match=message):
         Gymnax.make(name, **options)
+
+
+def test_constructor_arguments_are_taken_and_missing_bounds_are_named():
+    assert len(Gymnax.make("DeepSea-bsuite", size=4).spaces.observations.low) == 16
+    with pytest.raises(lwr_jax.UsageError, match="tile coding needs finite bounds"):
+        lwr_jax.sweep("gymnax:CartPole-v1", "tiles")

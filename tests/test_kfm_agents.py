@@ -13,7 +13,8 @@ from lwr_jax.envs import MountainCar, Outcome, Parking
 from lwr_jax.reference.kfm import Memory
 from lwr_jax.reference.kfm_agent import Learner
 from lwr_jax.reference.parking import Lot
-from lwr_jax.reporting import parking as reporting
+from lwr_jax.reporting.pictures import draw_agent
+from lwr_jax.reporting.summary import summary
 from lwr_jax.sweeps.training import INITIAL_STREAM, stream_key
 
 KEY, CALM = jax.random.key(0), Noise(0.5, 0.0)
@@ -90,8 +91,8 @@ def test_a_full_map_is_counted_and_reported(trained):
         "parking", seeds=2, episodes=20, settings={"rows": 3, "columns": 4}, evaluation_episodes=0
     )
     assert run.state().memory.full and run.state().turned_away > 0
-    assert "full in 2 of 2 seeds" in reporting.notes(run)[0]
-    assert trained.state().turned_away == 0 and "full" not in reporting.notes(trained)[0]
+    assert "full in 2 of 2 seeds" in summary(run)
+    assert trained.state().turned_away == 0 and "full" not in summary(trained)
 
 
 @pytest.mark.parametrize(("terminated", "target"), [(False, -1 + 0.99 * 7), (True, -1)])
@@ -118,8 +119,7 @@ def test_another_kind_of_task_is_refused(agent):
 
 
 def test_pictures(trained, tmp_path):
-    assert reporting.applies(trained)
-    files = reporting.draw(trained, tmp_path)
+    files = draw_agent(trained, tmp_path)
     assert sorted(files) == sorted(tmp_path.iterdir()) and len(files) == 3
     for file in files:
         with Image.open(file) as picture:

@@ -45,7 +45,7 @@ def wait_for(condition):
 def test_a_saved_run_loads_whole_and_describes_itself(saved):
     assert_same_run(lwr_jax.load(saved.folder), saved)
     manifest = json.loads((saved.folder / "run.json").read_text())
-    assert manifest["format_version"] == 1 and manifest["machines"][0]["device"]
+    assert manifest["format_version"] == 2 and manifest["machines"][0]["device"]
     assert manifest["request"]["setups"][0]["agent"]["values"]["alpha"] == 0.05
     assert {"jax", "numpy", "lwr-jax"} <= manifest["machines"][0]["versions"].keys()
 
@@ -56,7 +56,7 @@ def test_nothing_is_ever_overwritten(saved, tmp_path):
     before = contents(tmp_path)
     assert_same_run(lwr_jax.sweep(*CAR, **SMALL, settings={"alpha": 0.05}, out=saved.folder), saved)
     for change, message in [
-        ({"seeds": 41}, "its seeds is 40, not 41"),
+        ({"seeds": 39}, "its seeds is 40, not 39"),
         ({"settings": {"alpha": 0.1}}, "its alpha is 0.05, not 0.1"),
         ({"settings": {"alpha": [0.05, 0.1]}}, "its grid has 1 settings, not 2"),
         ({"out": tmp_path / "notes"}, "not empty"),
@@ -91,7 +91,7 @@ def test_a_damaged_file_is_named_and_costs_only_its_own_seeds(saved, damage):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 7', "format version 7"),
+        ('"format_version": 2', '"format_version": 7', "format version 7"),
         ('"alpha": 0.05', '"alpha": 0.06', "damaged"),
         ("}", "", "damaged"),
     ],
@@ -160,7 +160,7 @@ def test_a_second_process_is_refused_and_ctrl_c_keeps_what_is_done(python, tmp_p
     )
 
     def episodes_saved():
-        return folder.read(folder.files("partial")[-1], folder.manifest()[0])["episode"][0]
+        return folder.read(folder.files("partial")[-1], folder.manifest.request)["episode"][0]
 
     first = python(*command)
     wait_for(lambda: folder.files("partial"))

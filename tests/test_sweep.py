@@ -12,7 +12,7 @@ from lwr_jax import UsageError
 from lwr_jax.agents import Agent
 from lwr_jax.envs import Box, Environment, Outcome, Spaces
 from lwr_jax.sweeps.engine import devices, programs
-from lwr_jax.sweeps.rollout import rollout
+from lwr_jax.sweeps.rollout import rollouts
 from tests.helpers import assert_same_run, finish
 
 CAR = ("mountain-car-paper", "lwr-paper-fixed")
@@ -41,24 +41,19 @@ def test_a_seed_depends_on_its_number_alone(grid):
     np.testing.assert_array_equal(part.evaluation.steps[0], grid.evaluation.steps[2, 3:])
 
 
+@cpu_only
 def test_floats_share_a_compilation_and_structures_are_grouped():
-    traces = []
+    class Own(lwr_jax.envs.MountainCar):
+        pass
 
-    class Counted(lwr_jax.envs.MountainCar):
-        def step(self, *arguments):
-            traces.append(self.max_steps)
-            return super().step(*arguments)
+    def compiled(**settings):
+        before = programs.programs_for.cache_info().misses
+        lwr_jax.sweep(Own(), "tabular", seeds=2, episodes=2, settings=settings, evaluation_episodes=0)
+        return programs.programs_for.cache_info().misses - before
 
-    def count(**settings):
-        traces.clear()
-        lwr_jax.sweep(Counted(), "tabular", seeds=2, episodes=2, settings=settings, evaluation_episodes=0)
-        return list(traces)
-
-    assert count(alpha=np.linspace(0.1, 0.9, 16), max_steps=[20, 30]) in ([20, 30], [30, 20])
-    assert count(alpha=np.linspace(0.11, 0.22, 8), gravity=[0.001, 0.002], max_steps=20) == []
-    # An accelerator's block is as wide as the sweep, so there another size compiles anew.
-    if jax.default_backend() == "cpu":
-        assert count(alpha=[0.11, 0.22], gravity=[0.001, 0.002], max_steps=20) == []
+    assert compiled(alpha=np.linspace(0.1, 0.9, 16), max_steps=[20, 30]) == 2
+    assert compiled(alpha=np.linspace(0.11, 0.22, 8), gravity=[0.001, 0.002], max_steps=20) == 0
+    assert compiled(alpha=[0.11, 0.22], gravity=[0.001, 0.002], max_steps=20) == 0
 
 
 def test_training_in_stages_equals_one_long_run(grid, tmp_path):
@@ -89,7 +84,7 @@ def test_evaluation_and_progress_change_no_training(capsys):
 
 def test_policy_is_greedy_and_takes_batches(grid):
     policy = grid.policy(seed=3, setting=1)
-    path = rollout(grid.tasks[1], grid.agents[1], grid.state(3, 1), jax.random.key(0))
+    (path,) = rollouts(grid.tasks[1], grid.agents[1], grid.state(3, 1), [jax.random.key(0)])
     np.testing.assert_array_equal(policy(path.observations[:-1]), path.actions)
     assert policy(path.observations[5].tolist()) == path.actions[5] == jax.jit(policy)(path.observations[5])
     assert policy(np.zeros((700, 3, 2))).shape == (700, 3)
@@ -105,7 +100,10 @@ def test_a_diverged_seed_is_flagged_and_harms_no_other():
     np.testing.assert_array_equal(mixed.steps[1], sound.steps[1])
 
 
-@pytest.mark.parametrize(("agent", "settings"), [("lwr-paper", {}), ("lwr", {"nodes": 256, "units": 16})])
+# A planner's values have exact ties, which rounding breaks either way, so its actions are random here.
+@pytest.mark.parametrize(
+    ("agent", "settings"), [("lwr-paper", {}), ("lwr", {"nodes": 256, "units": 16, "epsilon": 1})]
+)
 def test_the_accelerators_lockstep_blocks_give_the_same_results(agent, settings, monkeypatch):
     arguments = {"seeds": 7, "episodes": 8, "dtype": "float64", "settings": settings | {"alpha": [0.05, 0.1]}}
     arguments["evaluation_episodes"] = 2 if agent == "lwr-paper" else 0

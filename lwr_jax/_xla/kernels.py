@@ -36,6 +36,10 @@ _LAX = {value.name for value in vars(lax).values() if isinstance(value, core.Pri
 _EMITTABLE = (_LAX | _CALLS | _RANDOM | {"add_any", "stack", "unstack", "tile", "pvary"}) - _NEED_RUNTIME
 
 
+def cpu_options() -> dict[str, Any]:
+    return CPU_OPTIONS
+
+
 def fits_one_kernel(jaxpr: core.Jaxpr, sum_limit: float = math.inf) -> bool:
     """Whether XLA can emit all of it inline: no sort, many-index scatter, LAPACK call or callback.
 

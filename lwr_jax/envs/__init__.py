@@ -1,13 +1,15 @@
 """Tasks behind one protocol."""
 
 from lwr_jax.envs.acrobot import Acrobot
-from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
+from lwr_jax.envs.base import Environment
 from lwr_jax.envs.cartpole import CartPole
 from lwr_jax.envs.gymnax_adapter import Gymnax
 from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
 from lwr_jax.envs.parking import Parking
 from lwr_jax.envs.pendulum import Pendulum
+from lwr_jax.envs.types import Box, Outcome, Spaces
+from lwr_jax.envs.views import Scene, View
 
 __all__ = [
     "Acrobot",
@@ -20,5 +22,7 @@ __all__ = [
     "Outcome",
     "Parking",
     "Pendulum",
+    "Scene",
     "Spaces",
+    "View",
 ]

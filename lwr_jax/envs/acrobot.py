@@ -10,6 +10,7 @@ from jax import Array, lax
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
 from lwr_jax.envs.pendulum import wrap_angle
+from lwr_jax.envs.views import View
 
 MAX_SPINS, TIME_STEP = (4 * math.pi, 9 * math.pi), 0.2
 # The classical Runge-Kutta stages: how far ahead each looks, and its weight.
@@ -26,7 +27,7 @@ class AcrobotState(NamedTuple):
         return jnp.stack([jnp.cos(upper), jnp.sin(upper), jnp.cos(lower), jnp.sin(lower), *spins])
 
 
-class Acrobot(Environment):
+class Acrobot(Environment, tag="acrobot"):
     """Two links of unit mass, length and inertia, driven at the elbow by actions 0 (−), 1 (none), 2 (+).
 
     The reward is −1 a step, and 0 on the step that lifts the tip one link above the pivot.
@@ -40,6 +41,9 @@ class Acrobot(Environment):
     def spaces(self) -> Spaces:
         high = (1.0, 1.0, 1.0, 1.0, *MAX_SPINS)
         return Spaces(Box(tuple(-bound for bound in high), high), 3)
+
+    def view(self) -> View | None:
+        return View((1, 3), ("elbow angle (rad)", "elbow speed (rad/s)"), ("−1", "0", "+1"), angles=2)
 
     def reset(self, key: Array) -> tuple[AcrobotState, Array]:
         state = AcrobotState(jax.random.uniform(key, (4,), minval=-0.1, maxval=0.1), jnp.int32(0))

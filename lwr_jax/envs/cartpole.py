@@ -9,6 +9,7 @@ from jax import Array
 
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
+from lwr_jax.envs.views import View
 
 TRACK_END, FALLEN_ANGLE, TIME_STEP = 2.4, math.radians(12), 0.02
 # Gymnasium leaves the speeds unbounded. This is a little more than an episode covers before it ends.
@@ -20,7 +21,7 @@ class CartPoleState(NamedTuple):
     steps: Array  # [] taken in this episode
 
 
-class CartPole(Environment):
+class CartPole(Environment, tag="cartpole"):
     """Actions 0 (push left) and 1 (push right); reward 1 a step. Success is lasting until the step limit."""
 
     max_steps: int = setting(500, "step limit of an episode", low=1, high=10**9)
@@ -33,6 +34,9 @@ class CartPole(Environment):
     @property
     def spaces(self) -> Spaces:
         return Spaces(Box(tuple(-reach for reach in REACH), REACH), 2)
+
+    def view(self) -> View | None:
+        return View((2, 3), ("pole angle (rad)", "angular speed (rad/s)"), ("left", "right"))
 
     def reset(self, key: Array) -> tuple[CartPoleState, Array]:
         observation = jax.random.uniform(key, (4,), minval=-0.05, maxval=0.05)

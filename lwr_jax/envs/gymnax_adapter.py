@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -12,9 +13,8 @@ from jax import Array
 
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
-from lwr_jax.errors import UsageError
-
-UNBOUNDED = 1e30  # gymnax writes the largest float32 for a missing bound
+from lwr_jax.envs.boundary import checked_spaces
+from lwr_jax.errors import UsageError, unknown
 
 Parameters = tuple[tuple[str, Any], ...]
 
@@ -24,11 +24,13 @@ class GymnaxState(NamedTuple):
     steps: Array  # [] taken in this episode
 
 
-class Gymnax(Environment):
+class Gymnax(Environment, tag="gymnax"):
     """Observations are flattened. Build one with `Gymnax.make`, which takes gymnax's own step limit."""
 
     name: str = setting("MountainCar-v0", "the environment's name in gymnax")
-    parameters: Parameters = setting((), "changes to gymnax's parameters, as (name, value) pairs")
+    parameters: Parameters = setting(
+        (), "gymnax's parameters and constructor arguments, as (name, value) pairs"
+    )
     low: tuple[float, ...] = setting((), "lower ends of the observations, in place of gymnax's")
     high: tuple[float, ...] = setting((), "upper ends of the observations, in place of gymnax's")
     success: str = setting("terminated", "the ending that counts as one", choices=("terminated", "survived"))
@@ -42,9 +44,17 @@ class Gymnax(Environment):
         success: str = "terminated",
         **parameters: float,
     ) -> Self:
-        """`low` and `high` say where agents place their units, and are needed where gymnax has no bounds."""
-        limit = parameters.pop("max_steps_in_episode", _load(name, ())[1].max_steps_in_episode)
+        """The task for a registered gymnax environment.
+
+        Args:
+            name: its name in gymnax.
+            low, high: the observations' range, for agents that need bounds where gymnax gives none.
+            success: whether an episode succeeds when it has "terminated" or "survived".
+            parameters: changes to its parameters, or arguments of its constructor.
+        """
+        limit = parameters.pop("max_steps_in_episode", None)
         changes = tuple(sorted((key, np.asarray(value).item()) for key, value in parameters.items()))
+        limit = _load(name, changes)[1].max_steps_in_episode if limit is None else limit
         task = cls(name=name, parameters=changes, low=tuple(low), high=tuple(high), success=success)
         return task.replace(max_steps=limit).validated()
 
@@ -55,23 +65,17 @@ class Gymnax(Environment):
     def spaces(self) -> Spaces:
         environment, parameters = _load(self.name, self.parameters)
         with jax.ensure_compile_time_eval():
-            own, actions = (
-                _box(environment.observation_space(parameters)),
-                environment.action_space(parameters),
-            )
-            actions = int(actions.n) if hasattr(actions, "n") else _box(actions)
+            spaces = environment.observation_space(parameters), environment.action_space(parameters)
+            own, actions = checked_spaces(spaces)
         box = Box(self.low or own.low, self.high or own.high)
         if not len(box.low) == len(box.high) == len(own.low):
             raise UsageError(f"low and high must each have {len(own.low)} values, one an observation")
-        if not all(-UNBOUNDED < low < high < UNBOUNDED for low, high in zip(*box, strict=True)):
-            raise UsageError(f"{self.name} needs finite ranges for its observations: give low, below high")
         return Spaces(box, actions)
 
     def reset(self, key: Array) -> tuple[GymnaxState, Array]:
         environment, parameters = self._gymnax()
         observation, inner = environment.reset_env(key, parameters)
-        inner = jax.tree.map(lambda leaf: jnp.asarray(leaf, _usual(leaf)), inner)
-        return GymnaxState(inner, jnp.int32(0)), jnp.asarray(observation, float).ravel()
+        return GymnaxState(jax.tree.map(_usual, inner), jnp.int32(0)), observation
 
     def step(self, state: GymnaxState, action: Array, key: Array) -> tuple[GymnaxState, Outcome]:
         environment, parameters = self._gymnax()
@@ -81,15 +85,10 @@ class Gymnax(Environment):
         inner = jax.tree.map(
             lambda new, old: jnp.asarray(new, old.dtype).reshape(old.shape), inner, state.inner
         )
-        ended, steps = jnp.asarray(ended, bool).reshape(()), state.steps + 1
-        outcome = Outcome(
-            observation=jnp.asarray(observation, float).ravel(),
-            reward=jnp.asarray(reward, float).reshape(()),
-            terminated=ended,
-            truncated=self.out_of_time(steps),
-            success=ended if self.success == "terminated" else ~ended,
+        success, steps = ended if self.success == "terminated" else jnp.logical_not(ended), state.steps + 1
+        return GymnaxState(inner, steps), Outcome(
+            observation, reward, ended, self.out_of_time(steps), success
         )
-        return GymnaxState(inner, steps), outcome
 
     def _gymnax(self) -> tuple[Any, Any]:
         environment, parameters = _load(self.name, self.parameters)
@@ -103,24 +102,21 @@ def _load(name: str, changes: Parameters) -> tuple[Any, Any]:
     except ImportError as error:
         raise UsageError(f"gymnax tasks need the gymnax extra, lwr-jax[gymnax]: {error}") from error
     if name not in gymnax.registered_envs:
-        raise UsageError(f"unknown gymnax environment {name!r}; allowed: {', '.join(gymnax.registered_envs)}")
+        raise unknown("gymnax environment", name, gymnax.registered_envs)
     with jax.ensure_compile_time_eval():
         environment, parameters = gymnax.make(name)
-    allowed = [field.name for field in dataclasses.fields(parameters)]
-    for key, _ in changes:
-        if key not in allowed:
-            raise UsageError(f"unknown parameter {key!r} of {name}; allowed: {', '.join(allowed)}")
-    return environment, parameters.replace(**dict(changes))
+        fields = [field.name for field in dataclasses.fields(parameters)]
+        arguments = list(inspect.signature(type(environment)).parameters)
+        for key, _ in changes:
+            if key not in fields + arguments:
+                raise unknown("parameter", key, fields + arguments)
+        environment, parameters = gymnax.make(
+            name, **{key: value for key, value in changes if key in arguments}
+        )
+    return environment, parameters.replace(**{key: value for key, value in changes if key in fields})
 
 
-def _box(space: Any) -> Box:
-    if not hasattr(space, "low"):
-        raise UsageError(f"gymnax's {type(space).__name__} space is not supported here; it must be a Box")
-    ends = (np.broadcast_to(np.asarray(end, float), space.shape) for end in (space.low, space.high))
-    return Box(*(tuple(end.ravel().tolist()) for end in ends))
-
-
-def _usual(leaf: Any) -> Any:
+def _usual(leaf: Any) -> Array:
     """Python numbers and weak types would change type between a reset and a step."""
     dtype = jnp.result_type(leaf)
-    return jnp.result_type(float) if jnp.issubdtype(dtype, jnp.floating) else dtype
+    return jnp.asarray(leaf, float if jnp.issubdtype(dtype, jnp.floating) else dtype)

@@ -8,6 +8,7 @@ from jax import Array
 
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
+from lwr_jax.envs.views import View
 
 LEFT_WALL, RIGHT_WALL, MAX_SPEED = -1.2, 0.6, 0.07
 BOUNDS = Box((LEFT_WALL, -MAX_SPEED), (RIGHT_WALL, MAX_SPEED))
@@ -36,7 +37,7 @@ def drive(state: CarState, push: Array, gravity: float) -> CarState:
     return CarState(position, velocity, state.steps + 1)
 
 
-class MountainCar(Environment):
+class MountainCar(Environment, tag="mountain-car"):
     """Observation (position, velocity); actions 0 (left), 1 (coast), 2 (right); reward −1 a step."""
 
     force: float = setting(0.001, "acceleration of the engine", low=0)
@@ -46,6 +47,9 @@ class MountainCar(Environment):
     @property
     def spaces(self) -> Spaces:
         return Spaces(BOUNDS, 3)
+
+    def view(self) -> View | None:
+        return View((0, 1), ("position", "velocity"), ("left", "coast", "right"))
 
     def reset(self, key: Array) -> tuple[CarState, Array]:
         state = start(key)

@@ -6,9 +6,10 @@ from jax import Array
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
 from lwr_jax.envs.mountain_car import BOUNDS, LEFT_WALL, RIGHT_WALL, CarState, drive, start
+from lwr_jax.envs.views import View
 
 
-class MountainCarContinuous(Environment):
+class MountainCarContinuous(Environment, tag="mountain-car-continuous"):
     """Observation (position, velocity); the action u lies in [−1, 1]; reward −0.1 u², and 100 on arrival."""
 
     max_steps: int = setting(999, "step limit of an episode", low=1, high=10**9)
@@ -19,6 +20,9 @@ class MountainCarContinuous(Environment):
     @property
     def spaces(self) -> Spaces:
         return Spaces(BOUNDS, Box((-1.0,), (1.0,)))
+
+    def view(self) -> View | None:
+        return View((0, 1), ("position", "velocity"), ("throttle",))
 
     def reset(self, key: Array) -> tuple[CarState, Array]:
         state = start(key)

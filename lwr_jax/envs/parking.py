@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from lwr_jax.config import setting
 from lwr_jax.envs import parking_geometry as geometry
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
+from lwr_jax.envs.views import Scene, View
 from lwr_jax.errors import UsageError
 
 DISTANCES, FARTHEST = 16, 34.0
@@ -19,13 +21,15 @@ SPACES = Spaces(
 PARKED_Y, STEP_COST = 3.75, 0.05
 GARAGE_RANGE = geometry.LOT_HALF_WIDTH - geometry.GARAGE_HALF_WIDTH
 
+_car_corners = jax.jit(geometry.car_corners)
+
 
 class ParkingState(NamedTuple):
     pose: Array  # [3] x, y and heading in radians
     steps: Array  # [] taken in this episode
 
 
-class Parking(Environment):
+class Parking(Environment, tag="parking"):
     """Observation: 16 corner distances, then the last action. Action: (motion, steering), each within ±1."""
 
     max_steps: int = setting(80, "step limit of an episode", low=1, high=10**9)
@@ -48,6 +52,20 @@ class Parking(Environment):
     @property
     def spaces(self) -> Spaces:
         return SPACES
+
+    def view(self) -> View | None:
+        return None
+
+    def scene(self, states: ParkingState) -> Scene:
+        side, depth = geometry.LOT_HALF_WIDTH, geometry.LOT_DEPTH
+        garage = np.stack(geometry.garage_corners(self.garage_x), -1)[[0, 3, 2, 1]]
+        floor = np.array([(-side, 0), (-side, -depth), (side, -depth), (side, 0), *garage])
+        corners = np.array([_car_corners(pose) for pose in states.pose])
+        left, right, rear_right, rear_left = corners.transpose(2, 0, 1)
+        # A triangle in the car points forward.
+        nose, back = (left + right) / 2, (rear_left - left) / 4
+        cars = np.stack([nose, right, rear_right, rear_left, left, nose, left + back, right + back], 1)
+        return Scene("parking", floor, cars, np.asarray(states.pose)[:, :2], "parked")
 
     def reset(self, key: Array) -> tuple[ParkingState, Array]:
         center = jnp.array([self.start_x, self.start_y, jnp.radians(self.start_heading)])

@@ -8,6 +8,7 @@ from jax import Array
 
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
+from lwr_jax.envs.views import View
 
 MAX_SPIN, MAX_TORQUE, TIME_STEP, UPRIGHT = 8.0, 2.0, 0.05, 0.25
 
@@ -27,7 +28,7 @@ class PendulumState(NamedTuple):
         return jnp.stack([jnp.cos(self.angle), jnp.sin(self.angle), self.spin])
 
 
-class Pendulum(Environment):
+class Pendulum(Environment, tag="pendulum"):
     """Observation (cos θ, sin θ, θ′); the action is a torque. Success: ending within 0.25 rad of upright."""
 
     gravity: float = setting(10.0, "acceleration of gravity", low=0)
@@ -37,6 +38,9 @@ class Pendulum(Environment):
     @property
     def spaces(self) -> Spaces:
         return Spaces(Box((-1.0, -1.0, -MAX_SPIN), (1.0, 1.0, MAX_SPIN)), Box((-MAX_TORQUE,), (MAX_TORQUE,)))
+
+    def view(self) -> View | None:
+        return View((0, 1), ("angle from upright (rad)", "angular speed (rad/s)"), ("torque",), angles=1)
 
     def reset(self, key: Array) -> tuple[PendulumState, Array]:
         angle, spin = jax.random.uniform(key, (2,), minval=-1, maxval=1)

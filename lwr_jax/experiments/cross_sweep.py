@@ -10,10 +10,11 @@ import numpy as np
 from jax import Array, lax
 
 from lwr_jax import lwr
+from lwr_jax._xla.kernels import one_kernel
 from lwr_jax.lwr import cross
+from lwr_jax.sweeps.draws import INITIAL_STREAM, TRAINING_STREAM, stream_key
 from lwr_jax.sweeps.engine.arrays import size_in_bytes
 from lwr_jax.sweeps.engine.devices import Layout, choose_layout, worker_count
-from lwr_jax.sweeps.training import INITIAL_STREAM, TRAINING_STREAM, stream_key
 
 SAMPLES_BETWEEN_TESTS = 250
 BOUNDS = np.array([cross.LOW, cross.HIGH])
@@ -45,7 +46,8 @@ def _trial(tests: int, config: lwr.Config, shift: Array, seed: Array) -> Trials:
 
 @functools.cache
 def _program(layout: Layout, tests: int) -> Any:
-    return layout.spread(functools.partial(_trial, tests))
+    trial = functools.partial(_trial, tests)
+    return layout.spread(trial if layout.lockstep else one_kernel(trial))
 
 
 def run_trials(config: lwr.Config, seeds: np.ndarray, samples: int, shift: tuple[float, float]) -> Trials:

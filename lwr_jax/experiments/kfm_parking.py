@@ -1,20 +1,18 @@
 """Ikeya and Osana, section 3: parking. The paper gives pictures and no numbers."""
 
-import jax
 import numpy as np
 from matplotlib.figure import Figure
 
 from lwr_jax.experiments.findings import Finding, Measurement, claim
 from lwr_jax.experiments.study import Study
 from lwr_jax.plots.curves import draw_groups
-from lwr_jax.plots.parking import paths_figure
+from lwr_jax.plots.scenes import paths_figure
 from lwr_jax.plots.style import panels
-from lwr_jax.sweeps.rollout import rollout
-from lwr_jax.sweeps.run import Run
+from lwr_jax.reporting.scenes import takes
+from lwr_jax.sweeps.progress import Episode
 from lwr_jax.sweeps.statistics import interval
-from lwr_jax.sweeps.training import Episode
 
-AGENTS, NEW_GARAGE, STARTS = ("kfm-paper", "kfm"), 8.0, 4
+AGENTS, NEW_GARAGE = ("kfm-paper", "kfm"), 8.0
 SUCCESS = "share of fresh starts parked"
 
 
@@ -38,19 +36,18 @@ def paths(study: Study) -> Finding:
         "after learning": study.run("parking", "kfm-paper"),
     }
     before, after = successes = [_success(run.evaluation) for run in runs.values()]
-    typical = int(np.argsort(after)[len(after) // 2])
-
-    def drive(run: Run) -> list[np.ndarray]:
-        keys, state = jax.random.split(jax.random.key(0), STARTS), run.state(typical)
-        return [rollout(run.tasks[0], run.agents[0], state, key).states.pose for key in keys]
-
+    typical = runs["after learning"].median_seed()
+    scenes = {
+        title.capitalize(): [take.scene for take in takes(run, run.state(typical))]
+        for title, run in runs.items()
+    }
     numbers = dict(zip(runs, successes, strict=True))
     return Finding(
         "KFM Fig. 2: paths before and after learning",
-        "Frozen `kfm-paper` policies on `parking`. The picture shows the seed of median success.",
+        "Frozen `kfm-paper` policies on `parking`. The picture shows the seed of median return.",
         _measurements(numbers),
         [claim("The actor-critic learns to park.", "success, after − before", after - before, low=0.5)],
-        paths_figure(0.0, {title.capitalize(): drive(run) for title, run in runs.items()}),
+        paths_figure(scenes),
         numbers,
     )
 

@@ -83,7 +83,7 @@ def value_function(study: Study) -> Finding:
     # The slopes' scale is √D₀, so this is each field's area over its first, as [seed, action, unit].
     growth = scale.prod(-1)[..., None] / np.sqrt(np.linalg.det(np.moveaxis(metric, -1, 2)))
     largest, smallest = growth.max((1, 2)), growth.min((1, 2))
-    typical = int(np.argsort(run.evaluation.steps[0].sum(-1))[len(run.seeds) // 2])
+    typical = run.median_seed()
     return Finding(
         "Figs. 9 and 10: learnt fields and value function",
         "`lwr-paper` after training. The picture shows the seed of median frozen steps.",

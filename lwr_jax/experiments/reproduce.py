@@ -14,15 +14,16 @@ from tqdm import tqdm
 
 from lwr_jax import lwr
 from lwr_jax.config import Allowed
-from lwr_jax.errors import UsageError
+from lwr_jax.errors import UsageError, unknown
 from lwr_jax.experiments import kfm_parking, lwr_control, lwr_regression
 from lwr_jax.experiments.findings import Finding
 from lwr_jax.experiments.study import FIRST_SEED, LWR_SEEDS, PARKING_SEEDS, REGRESSION, Study
+from lwr_jax.files import expanded, writing
 from lwr_jax.lwr.placement import grid_side
 from lwr_jax.reporting.text import table, write_csv
 from lwr_jax.sweeps.design import episode_count
-from lwr_jax.sweeps.settings import grid, unknown
-from lwr_jax.sweeps.storage.folder import describe_machine, writing
+from lwr_jax.sweeps.settings import grid
+from lwr_jax.sweeps.storage.manifest import describe_machine
 
 REGRESSION_EXPERIMENTS: dict[str, Callable[[Study], Finding]] = {
     "table-1": lwr_regression.table_1,
@@ -79,7 +80,7 @@ def reproduce(
         None if episodes is None else episode_count("episodes", episodes, 1, 1),
     )
     points = _regression_grid(settings or {})
-    folder = Path(out).expanduser()
+    folder = expanded(out)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):

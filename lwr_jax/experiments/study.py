@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from lwr_jax import lwr
+from lwr_jax.api import sweep
 from lwr_jax.experiments.cross_sweep import Trials, run_trials
 from lwr_jax.sweeps.run import Run
-from lwr_jax.sweeps.sweep import sweep
 
 # The paper gives no settings for its regression. This one set serves every table.
 REGRESSION = lwr.Config(forgetting=0.999, center_rate=0.1, metric_rate=0.03)

@@ -3,7 +3,7 @@
 Neurons lie on the last axis of every array, row after row, so one vector instruction serves many of them.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,8 @@ from lwr_jax.config import setting
 from lwr_jax.errors import UsageError
 
 
-class Config(settings.Config):
+@final
+class Config(settings.Config, tag="kfm-memory"):
     """The memory. Distances are in the patterns' units, and the defaults suit components of order 1."""
 
     rows: int = setting(20, "rows of the map", low=1, high=1024)

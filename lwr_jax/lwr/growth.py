@@ -31,7 +31,7 @@ DISPLACEMENT_RATIO = 4.0
 POWER_ITERATIONS = 8
 
 
-class Rule(Config):
+class Rule(Config, tag="growth-rule"):
     """When units are added, split and removed. Counts are of samples, each weighted by the unit's share."""
 
     novelty: float = setting(14.0, "a unit is added where every dᵀDd exceeds this plus 4 an input", low=0)

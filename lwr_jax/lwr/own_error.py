@@ -24,7 +24,7 @@ QUIET_POWER = 0.15
 RIDGE = 1e-4
 
 
-class Rule(Config):
+class Rule(Config, tag="own-error-rule"):
     """How fast fields follow their units' errors."""
 
     metric_rate: float = setting(0.06, "change of log dᵀDd, over dᵀDd, at a drive of 1", low=0)

@@ -10,13 +10,14 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from lwr_jax.plots.curves import plain
 from lwr_jax.plots.style import COLORMAP, COLORS, line_style, panels
 
 HALF_ACTIVE = np.sqrt(2 * np.log(2))  # √(dᵀDd) where w = 0.5
 
 
 class Plane(NamedTuple):
-    """Arrays over a plane are [len(y), len(x)]."""
+    """Arrays over a plane are [len(y), len(x)], and those over its x axis alone are [1, len(x)]."""
 
     x: np.ndarray
     y: np.ndarray
@@ -24,7 +25,10 @@ class Plane(NamedTuple):
     y_label: str
 
     def frame(self, axes: Axes) -> None:
-        axes.set(xlabel=self.x_label, ylabel=self.y_label, xlim=self.x[[0, -1]], ylim=self.y[[0, -1]])
+        """Give `axes` the plane's labels and limits."""
+        axes.set(
+            xlabel=plain(self.x_label), ylabel=plain(self.y_label), xlim=self.x[[0, -1]], ylim=self.y[[0, -1]]
+        )
 
 
 def draw_value_surface(axes: Any, plane: Plane, values: np.ndarray, label: str = "value") -> None:
@@ -39,6 +43,12 @@ def draw_value_surface(axes: Any, plane: Plane, values: np.ndarray, label: str =
 
 def draw_policy(axes: Axes, plane: Plane, actions: np.ndarray, names: Sequence[str]) -> None:
     """Whole-number `actions` have one name each; continuous ones have a single name."""
+    names = [plain(name) for name in names]
+    if len(actions) == 1:
+        _draw_line(axes, plane, actions[0], "action" if names[1:] else names[0])
+        if np.issubdtype(actions.dtype, np.integer):
+            axes.set_yticks(range(len(names)), labels=names)
+        return
     if np.issubdtype(actions.dtype, np.integer):
         colors = ListedColormap([line_style(action)["color"] for action in range(len(names))])
         image = axes.pcolormesh(plane.x, plane.y, actions, cmap=colors, vmin=-0.5, vmax=len(names) - 0.5)
@@ -48,6 +58,11 @@ def draw_policy(axes: Axes, plane: Plane, actions: np.ndarray, names: Sequence[s
         image = axes.pcolormesh(plane.x, plane.y, actions, cmap="RdBu_r", vmin=-limit, vmax=limit)
         axes.figure.colorbar(image, ax=axes, label=names[0])
     plane.frame(axes)
+
+
+def _draw_line(axes: Axes, plane: Plane, values: np.ndarray, label: str) -> None:
+    axes.plot(plane.x, values, color=COLORS[0], drawstyle="steps-mid")
+    axes.set(xlabel=plain(plane.x_label), ylabel=label)
 
 
 def field_outlines(centers: np.ndarray, metric: np.ndarray) -> np.ndarray:
@@ -78,7 +93,7 @@ def draw_trajectories(axes: Axes, plane: Plane, paths: Sequence[np.ndarray]) -> 
 
 
 class Portrait(NamedTuple):
-    """What there is to draw of one agent. A user's own agent has no values or fields to show."""
+    """What there is to draw of one agent. An agent need not have values or fields to show."""
 
     plane: Plane
     values: np.ndarray | None
@@ -89,6 +104,7 @@ class Portrait(NamedTuple):
 
 
 def portrait_figure(portrait: Portrait, title: str) -> Figure:
+    """A panel each for the values, the policy, the fields and the trajectories that `portrait` has."""
     count = 2 + (portrait.values is not None) + (portrait.fields is not None)
     figure, grid = panels(*((2, 2) if count == 4 else (1, count)), size=(5.0, 3.9))
     remaining, plane = list(grid), portrait.plane
@@ -97,7 +113,9 @@ def portrait_figure(portrait: Portrait, title: str) -> Figure:
         remaining[0].set_title(name)
         return remaining.pop(0)
 
-    if portrait.values is not None:
+    if portrait.values is not None and len(portrait.values) == 1:
+        _draw_line(panel("Value of the best action"), plane, portrait.values[0], "value")
+    elif portrait.values is not None:
         flat = remaining.pop(0)
         solid = figure.add_subplot(flat.get_subplotspec(), projection="3d", title="Value of the best action")
         flat.remove()
@@ -106,5 +124,5 @@ def portrait_figure(portrait: Portrait, title: str) -> Figure:
     if portrait.fields is not None:
         draw_fields(panel(f"Fields of {portrait.fields[0]}, at w = 0.5"), plane, *portrait.fields[1:])
     draw_trajectories(panel("Frozen episodes, from ● to ×"), plane, portrait.paths)
-    figure.suptitle(title)
+    figure.suptitle(plain(title))
     return figure

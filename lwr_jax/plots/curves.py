@@ -1,7 +1,7 @@
 """Learning curves and sensitivity plots."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -37,20 +37,25 @@ def draw_curves(axes: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]],
     axes.legend(fontsize="small")
 
 
-def draw_sensitivity(
-    axes: Axes, lines: Mapping[str, tuple[Sequence[Any], np.ndarray]], x: str, y: str
-) -> None:
-    """Each line is (a setting's values [point], [point, 3] of estimate, low and high)."""
-    everything = [value for values, _ in lines.values() for value in values]
+class Series(NamedTuple):
+    """A score at some values of one setting."""
+
+    values: Sequence[Any]  # [point]
+    bounds: np.ndarray  # [point, 3] the estimate, and its interval's ends
+    joined: bool = True  # other settings are the same at each point
+
+
+def draw_sensitivity(axes: Axes, lines: Mapping[str, Series], x: str, y: str) -> None:
+    """Each of `lines` under its label, with the axis labels `x` and `y`."""
+    everything = [value for line in lines.values() for value in line.values]
     numeric = all(type(value) in (int, float) for value in everything)
-    for index, (label, (values, bounds)) in enumerate(lines.items()):
+    for index, (label, (values, bounds, joined)) in enumerate(lines.items()):
         order = np.argsort(values) if numeric else np.arange(len(values))
         positions = [values[i] if numeric else plain(str(values[i])) for i in order]
         estimate, low, high = bounds[order].T
         errors = np.abs([estimate - low, high - estimate])
-        axes.errorbar(
-            positions, estimate, errors, marker="o", capsize=3, label=plain(label), **line_style(index)
-        )
+        style: dict[str, Any] = line_style(index) | ({} if joined else {"linestyle": "", "alpha": 0.6})
+        axes.errorbar(positions, estimate, errors, marker="o", capsize=3, label=plain(label), **style)
     if numeric and max(everything) >= 20 * min(everything) > 0:
         axes.set_xscale("log")
     axes.set(xlabel=plain(x), ylabel=y)

@@ -1,12 +1,10 @@
 """The control tasks and their agents."""
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.agents.coordinates import Coordinates, SarsaInCoordinates
+from lwr_jax.agents.coordinates import Coordinates
 from lwr_jax.agents.planning import GridRegression, Planner, PlanningActorCritic, ValueIteration, WorldModel
 from lwr_jax.agents.sarsa import Sarsa
-from lwr_jax.agents.selector import Selector
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, Tiles
-from lwr_jax.config import setting
 from lwr_jax.envs.acrobot import Acrobot
 from lwr_jax.envs.cartpole import CartPole
 from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
@@ -45,7 +43,7 @@ ACROBOT_PLANNER = Planner(
     model=WorldModel(dynamics=GridRegression(units=5**4, width=0.4, initial_covariance=30.0), blur=0.7),
     critic=ValueIteration(backups=20, hold=1),
 )
-ACROBOT_SARSA = SarsaInCoordinates(
+ACROBOT_SARSA = Sarsa(
     values=BlendedModels(alpha=0.5, units=4**4, slope_scale=0.5), gamma=0.99, epsilon=0.0, coordinates=JOINTS
 )
 ACROBOT_ADAPTIVE = ACROBOT_SARSA.replace(
@@ -57,7 +55,7 @@ ACROBOT_ADAPTIVE = ACROBOT_SARSA.replace(
         growing=AdaptiveModels.growing.replace(split_after=10.0),
     )
 )
-ACROBOT_TILES = SarsaInCoordinates(
+ACROBOT_TILES = Sarsa(
     values=Tiles(alpha=0.45, initial_value=-30.0, tilings=32, tiles=4, entries=2**15, horizon=64),
     gamma=0.995,
     epsilon=0.0,
@@ -72,25 +70,8 @@ PENDULUM_AGENT = PlanningActorCritic(
 THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999, hold=4, unseen_value=100.0))
 
 
-class CartPoleLwr(Selector):
-    """Plans on local linear models learnt from experience, or runs Sarsa(λ) on fixed or adapting fields."""
-
-    method: Agent = setting(
-        POLE_PLANNER,
-        "how to learn",
-        choices={"planning": POLE_PLANNER, "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE},
-    )
-
-
-class AcrobotLwr(Selector):
-    """Plans on local linear models learnt from experience, or runs Sarsa(λ) on fixed or adapting fields."""
-
-    method: Agent = setting(
-        ACROBOT_PLANNER,
-        "how to learn",
-        choices={"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA, "adaptive": ACROBOT_ADAPTIVE},
-    )
-
+POLE_METHODS = {"planning": POLE_PLANNER, "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE}
+ACROBOT_METHODS = {"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA, "adaptive": ACROBOT_ADAPTIVE}
 
 # For a task that has no preset: nothing here assumes angles, or a number of observations.
 DISCRETE_AGENTS: dict[str, Agent] = {
@@ -100,8 +81,8 @@ DISCRETE_AGENTS: dict[str, Agent] = {
 CONTINUOUS_AGENTS: dict[str, Agent] = {"lwr-actor-critic": PlanningActorCritic(nodes=2**14)}
 
 PRESETS = {
-    "cartpole": Preset(CartPole(), {"lwr": CartPoleLwr(), "tiles": POLE_TILES}, 200, 20),
-    "acrobot": Preset(Acrobot(), {"lwr": AcrobotLwr(), "tiles": ACROBOT_TILES}, 200, 50),
+    "cartpole": Preset(CartPole(), {"lwr": POLE_METHODS, "tiles": POLE_TILES}, 200, 20),
+    "acrobot": Preset(Acrobot(), {"lwr": ACROBOT_METHODS, "tiles": ACROBOT_TILES}, 200, 50),
     "pendulum": Preset(Pendulum(), {"lwr-actor-critic": PENDULUM_AGENT}, 50, 100),
     "mountain-car-continuous": Preset(MountainCarContinuous(), {"lwr-actor-critic": THROTTLE_AGENT}, 50, 20),
 }

@@ -3,11 +3,9 @@
 from lwr_jax.agents.base import Agent
 from lwr_jax.agents.planning import GridRegression, Planner, ValueIteration, WorldModel
 from lwr_jax.agents.sarsa import Sarsa
-from lwr_jax.agents.selector import Selector
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, PaperModels, Table, Tiles
-from lwr_jax.config import setting
 from lwr_jax.envs.mountain_car import MountainCar
-from lwr_jax.sweeps.preset import Preset
+from lwr_jax.sweeps.preset import Methods, Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
 PLANNER = Planner(
@@ -22,16 +20,8 @@ ADAPTIVE = SARSA.replace(values=AdaptiveModels(alpha=0.5, initial_value=-30.0, u
 TILES = Tiles(alpha=0.8, initial_value=-15.0, tilings=32, trace_decay=0.85, horizon=64)
 
 
-class MountainCarLwr(Selector):
-    """Plans on local linear models learnt from experience, or runs Sarsa(λ) on fixed or adapting fields."""
-
-    method: Agent = setting(
-        PLANNER, "how to learn", choices={"planning": PLANNER, "sarsa": SARSA, "adaptive": ADAPTIVE}
-    )
-
-
-AGENTS: dict[str, Agent] = {
-    "lwr": MountainCarLwr(),
+AGENTS: dict[str, Agent | Methods] = {
+    "lwr": {"planning": PLANNER, "sarsa": SARSA, "adaptive": ADAPTIVE},
     "lwr-paper": Sarsa(values=PAPER_MODELS),
     "lwr-paper-fixed": Sarsa(values=PAPER_MODELS.replace(adapt=False)),
     "tabular": Sarsa(values=Table(alpha=0.1, bins=30)),

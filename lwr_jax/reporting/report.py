@@ -8,19 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lwr_jax.api import load
+from lwr_jax.config import Allowed
 from lwr_jax.errors import UsageError
+from lwr_jax.files import expanded
 from lwr_jax.reporting import exports
-from lwr_jax.reporting.entries import Entry, Metric, choose_metric, entries_of, ranked, scores
-from lwr_jax.reporting.pictures import draw_agent
+from lwr_jax.reporting.entries import Entry, Metric, choose_metric, entries_of, ranked, scores, setting_labels
+from lwr_jax.reporting.notes import notes
+from lwr_jax.reporting.publishing import published
 from lwr_jax.reporting.text import literal, table
-from lwr_jax.sweeps.run import Run, load
+from lwr_jax.sweeps.run import Run
 from lwr_jax.sweeps.statistics import FEWEST_SEEDS, Interval, interval
-from lwr_jax.sweeps.storage.folder import writing
 
 Source = Run | str | os.PathLike[str]
 
 
 class Row(NamedTuple):
+    """The statistics of one setting's seeds."""
+
     label: str
     task: str
     settings: dict[str, Any]
@@ -43,9 +48,12 @@ class Comparison(NamedTuple):
 
 @dataclasses.dataclass
 class Report:
+    """What `report` found. Printing it gives the text of `report.md`."""
+
     metric: Metric
     rows: list[Row]  # task by task, best first
     comparisons: list[Comparison]
+    notes: list[str]  # such as that observations left their box, or that nothing was learnt
     files: list[Path]
 
     def __str__(self) -> str:
@@ -58,6 +66,7 @@ class Report:
             parts.append(
                 "Diverged seeds are included. One without a finite score counts as its task's worst."
             )
+        parts += map(literal, self.notes)
         if self.comparisons:
             header = ["setting", "against", "shared seeds", "mean difference", "verdict"]
             cells = (
@@ -78,6 +87,9 @@ def report(
     out: str | os.PathLike[str] | None = None,
     metric: str | None = None,
     episodes_csv: bool = False,
+    format: str = "png",
+    against: str = "episodes",
+    history: bool = False,
 ) -> Report:
     """Rank and compare every setting of the runs. Runs that differ only in their seeds are pooled.
 
@@ -86,7 +98,15 @@ def report(
         out: a folder for `report.md`, the figures and `seeds.csv`. Without it nothing is written.
         metric: frozen- or training-, then return, steps or success. The default is frozen-return.
         episodes_csv: also write `episodes.csv`, with a row for every episode.
+        format: of the figures: png, pdf or svg.
+        against: whether curves are drawn against training "episodes" or "steps".
+        history: start a continued run's curve with the runs that it goes on from.
+
+    Returns:
+        The ranking, the comparisons, and the files that were written.
     """
+    format = Allowed(choices=("png", "pdf", "svg")).convert("format", str, str(format).lower().lstrip("."))
+    against = Allowed(choices=("episodes", "steps")).convert("against", str, against)
     sources = [*([runs] if isinstance(runs, Run | str | os.PathLike) else runs), *more]
     if not sources:
         raise UsageError("a report needs at least one run")
@@ -96,15 +116,26 @@ def report(
     rows = {entry: _row(entry, score[entry]) for entry in ranked(score, chosen)}
     best = {entry.task: entry for entry in reversed(rows)}
     comparisons = [_compare(e, best[e.task], score, chosen) for e in rows if e is not best[e.task]]
-    result = Report(chosen, list(rows.values()), comparisons, [])
+    remarks = [
+        f"{entry.name}: " * (len(loaded) > 1) + line
+        for entry in entries
+        if entry.setting == 0
+        for run in entry.runs
+        for line in notes(run, setting_labels(run.settings))
+    ]
+    result = Report(chosen, list(rows.values()), comparisons, remarks, [])
     if out is not None:
-        with writing(folder := Path(out).expanduser()):
-            folder.mkdir(parents=True, exist_ok=True)
-            drawable = len(loaded) == 1 and loaded[0].can_rebuild
-            result.files = _write(result, rows, draw_agent(loaded[0], folder) if drawable else [], folder)
-            result.files.append(exports.write_seeds(entries, folder / "seeds.csv"))
+        with published(folder := expanded(out)) as draft:
+            pictures = _draw(loaded, rows, chosen, draft, format, against, history)
+            # A page can link a PDF, but not show it.
+            links = "".join(
+                f"\n\n{'!' * (path.suffix != '.pdf')}[{path.stem}]({path.name})" for path in pictures
+            )
+            (draft / "report.md").write_text(f"# Report\n\n{result}{links}\n", encoding="utf-8")
+            tables = [exports.write_seeds(entries, draft / "seeds.csv")]
             if episodes_csv:
-                result.files.append(exports.write_episodes(entries, folder / "episodes.csv"))
+                tables.append(exports.write_episodes(entries, draft / "episodes.csv"))
+        result.files = [folder / path.name for path in (draft / "report.md", *pictures, *tables)]
     return result
 
 
@@ -124,15 +155,26 @@ def _compare(entry: Entry, best: Entry, score: dict[Entry, np.ndarray], metric: 
     return Comparison(entry.label, best.label, len(shared), difference, verdict)
 
 
-def _write(result: Report, rows: dict[Entry, Row], of_agent: list[Path], folder: Path) -> list[Path]:
-    from lwr_jax.reporting import figures  # Matplotlib is loaded only to draw.
+def _draw(
+    runs: list[Run],
+    rows: dict[Entry, Row],
+    metric: Metric,
+    folder: Path,
+    suffix: str,
+    against: str,
+    history: bool,
+) -> list[Path]:
+    from lwr_jax.reporting import figures, pictures  # Matplotlib is loaded only to draw.
 
+    drawn: list[Path | None] = [
+        figures.learning_curves(list(rows), metric, folder / f"learning-curves.{suffix}", against, history)
+    ]
+    if scored := [entry for entry in rows if entry.runs[0].request.checkpoints]:
+        drawn.append(
+            figures.learning_curves(scored, metric, folder / f"frozen-curves.{suffix}", against, frozen=True)
+        )
     means = {entry: row.mean for entry, row in rows.items()}
-    drawn = (
-        figures.learning_curves(list(rows), result.metric, folder / "learning-curves.png"),
-        figures.sensitivity(means, result.metric, folder / "sensitivity.png"),
-    )
-    pictures = [path for path in drawn if path] + of_agent
-    links = "".join(f"\n\n![{path.stem}]({path.name})" for path in pictures)
-    (folder / "report.md").write_text(f"# Report\n\n{result}{links}\n", encoding="utf-8")
-    return [folder / "report.md", *pictures]
+    drawn.append(figures.sensitivity(means, metric, folder / f"sensitivity.{suffix}"))
+    if len(runs) == 1 and runs[0].can_rebuild:
+        drawn += pictures.draw_agent(runs[0], folder, suffix)
+    return [path for path in drawn if path]

@@ -6,7 +6,7 @@ import numpy as np
 
 from lwr_jax.reporting.entries import METRICS, choose_metric, entries_of, ranked, scores
 from lwr_jax.reporting.figures import learning_curves
-from lwr_jax.reporting.pictures import notes
+from lwr_jax.reporting.notes import notes
 from lwr_jax.reporting.text import table
 from lwr_jax.sweeps.run import Run
 
@@ -14,6 +14,7 @@ MOST_ROWS = 10
 
 
 def summary(run: Run) -> str:
+    """A table of the best settings of `run`, and its notes."""
     request, metric, entries = run.request, choose_metric(None, [run]), entries_of([run])
     returns = scores(entries, metric)
     best_first = ranked(returns, metric)
@@ -44,9 +45,10 @@ def summary(run: Run) -> str:
         lines.append(
             f"Best {MOST_ROWS} of {len(entries):,} settings; {run.diverged.sum():,} seeds diverged in all."
         )
-    return "\n".join(lines + notes(run))
+    return "\n".join(lines + notes(run, [entry.label for entry in entries]))
 
 
 def draw_learning_curve(run: Run, path: Path) -> None:
+    """Save the training curves of the best settings of `run`."""
     metric = choose_metric(None, [run])
     learning_curves(ranked(scores(entries_of([run]), metric), metric), metric, path)

@@ -1,6 +1,7 @@
-"""From what the user asked for to a checked request."""
+"""From what the user asked for to a checked design: a request, and the setups that it describes."""
 
-from collections.abc import Mapping
+import collections
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -10,117 +11,180 @@ from lwr_jax.agents.base import Agent
 from lwr_jax.config import Allowed
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import UsageError
-from lwr_jax.presets import PRESETS, Preset
-from lwr_jax.presets.control import CONTINUOUS_AGENTS, DISCRETE_AGENTS
-from lwr_jax.sweeps.request import Request, encode
-from lwr_jax.sweeps.settings import Setup, find, grid, unknown
+from lwr_jax.sweeps.encoding import encode
+from lwr_jax.sweeps.points import AGENT, Point, agent_name, recorded_point
+from lwr_jax.sweeps.preset import Preset
+from lwr_jax.sweeps.request import Request
+from lwr_jax.sweeps.settings import MAX_SETTINGS, Setup, combinations
 
-DEFAULT_SEEDS, DEFAULT_EPISODES, DEFAULT_EVALUATION_EPISODES = 32, 500, 50
-MAX_EPISODES = 10**9
+DEFAULT_SEEDS, MAX_EPISODES = 32, 10**9
+
+Agents = str | Agent | Sequence[str | Agent] | None
+Settings = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
 
-class Plan(NamedTuple):
+class Design(NamedTuple):
+    """A sweep that is ready to run."""
+
     request: Request
-    setups: list[Setup]
-    parents: list[int]  # for each setting, the setting of the earlier run that it goes on from
+    points: list[Point]
+    by_name: tuple[str, ...] = ()  # which of "task" and "agent" were not given as objects
+
+    @property
+    def setups(self) -> list[Setup]:
+        """The task and agent of each setting."""
+        return [point.setup for point in self.points]
 
 
-def preset_of(task: str | Environment) -> Preset:
-    """A named task's preset. An object takes the agents and lengths of the first preset of its class."""
-    if isinstance(task, Environment):
-        alike = [preset for preset in PRESETS.values() if isinstance(task, type(preset.task))]
-        alike.sort(key=lambda preset: preset.task != task)
-        if alike:
-            return alike[0]._replace(task=task)
-        agents = DISCRETE_AGENTS if isinstance(task.spaces.actions, int) else CONTINUOUS_AGENTS
-        return Preset(task, agents, DEFAULT_EPISODES, DEFAULT_EVALUATION_EPISODES)
-    if not isinstance(task, str):
-        raise UsageError(f"task must be a name or an instance of lwr_jax.envs.Environment; got {task!r}")
-    if task not in PRESETS:
-        raise unknown("task", task, PRESETS)
-    return PRESETS[task]
-
-
-def name_of(choice: str | Environment | Agent) -> str:
-    return choice if isinstance(choice, str) else type(choice).__name__
-
-
-def agent_of(preset: Preset, agent: str | Agent | None) -> tuple[str, Agent]:
-    if agent is None:
-        return next(iter(preset.agents.items()))
-    if isinstance(agent, Agent):
-        return name_of(agent), agent
-    if not isinstance(agent, str):
-        raise UsageError(f"agent must be a name or an instance of lwr_jax.agents.Agent; got {agent!r}")
-    if agent not in preset.agents:
-        raise unknown("agent", agent, preset.agents)
-    return agent, preset.agents[agent]
-
-
-def make_plan(
+def make_design(
+    preset: Preset,
     task: str | Environment,
-    agent: str | Agent | None = None,
+    agent: Agents = None,
     *,
     seeds: int | str | None = None,
     first_seed: int | str | None = None,
     episodes: int | str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Settings = None,
     evaluation_episodes: int | str | None = None,
+    evaluate_every: int | str | None = None,
     dtype: Any = None,
-    start: Plan | None = None,
-) -> Plan:
-    preset = preset_of(task)
+    start: Design | None = None,
+) -> Design:
+    """Check the arguments of `sweep`, which may be text, and expand them. `preset` is that of `task`."""
+    agents = _agents(agent)
+    name = ",".join(_names(preset, agents))
     given = {"seeds": seeds, "first_seed": first_seed, "dtype": None if dtype is None else _dtype_name(dtype)}
     if start is None:
-        agent_name, learner = agent_of(preset, agent)
-        origins: list[tuple[Setup, dict[str, Any]]] = [(Setup(task=preset.task, agent=learner), {})]
         fixed = {"seeds": DEFAULT_SEEDS, "first_seed": 0, "dtype": jax.dtypes.canonicalize_dtype(float).name}
-        fixed |= {name: value for name, value in given.items() if value is not None}
+        fixed |= {key: value for key, value in given.items() if value is not None}
+        origins = _fresh(preset, agents)
+        original = encode(origins[0].setup.validated())
     else:
-        agent_name, fixed = start.request.agent, {name: getattr(start.request, name) for name in given}
-        for name, value in (given | {"agent": agent and name_of(agent)}).items():
-            if value is not None and str(value) != str(earlier := getattr(start.request, name)):
-                raise UsageError(f"{name} must stay {earlier}, as in the run to go on from; got {value}")
-        origins = _inherited(start, None if task == start.request.task else preset.task, agent)
+        for key, value in (given | {"agent": None if agent is None else name}).items():
+            if value is not None and str(value) != str(earlier := getattr(start.request, key)):
+                raise UsageError(f"{key} must stay {earlier}, as in the run to go on from; got {value}")
+        name, fixed = start.request.agent, {key: getattr(start.request, key) for key in given}
+        origins, original = _inherited(start, preset, task, agents)
 
-    points = [
-        (parent, setup, named | values)
-        for parent, (origin, named) in enumerate(origins)
-        for setup, values in grid(origin, {} if settings is None else settings)
-    ]
+    points = _expand(preset, origins, {} if settings is None else settings, continued=start is not None)
     seed_count = Allowed(1, 2**31).convert("seeds", int, fixed["seeds"])
     request = Request(
-        task=name_of(task),
-        agent=agent_name,
+        task=task if isinstance(task, str) else type(task).__name__,
+        agent=",".join(dict.fromkeys(point.agent for point in points)),
         seeds=seed_count,
         first_seed=Allowed(0, 2**32 - seed_count).convert("first_seed", int, fixed["first_seed"]),
         episodes=episode_count("episodes", episodes, preset.episodes, 1),
         evaluation_episodes=episode_count(
             "evaluation_episodes", evaluation_episodes, preset.evaluation_episodes, 0
         ),
+        evaluate_every=episode_count("evaluate_every", evaluate_every, 0, 0),
         dtype=str(fixed["dtype"]),
-        start=start.request.digest if start else None,
+        start=start.request.lineage if start else None,
         first_episode=start.request.first_episode + start.request.episodes if start else 0,
-        settings=[named for _, _, named in points],
-        setups=[encode(setup) for _, setup, _ in points],
+        earlier_episodes=start.request.earlier_episodes + start.request.episodes if start else 0,
+        settings=[point.label for point in points],
+        setups=[encode(point.setup) for point in points],
+        given=original,
     )
-    return Plan(request, [setup for _, setup, _ in points], [parent for parent, _, _ in points])
+    if request.evaluate_every and not request.evaluation_episodes:
+        raise UsageError("evaluate_every needs evaluation_episodes of at least 1")
+    objects = {"task": not isinstance(task, str), "agent": any(isinstance(each, Agent) for each in agents)}
+    return Design(request, points, tuple(part for part, is_object in objects.items() if not is_object))
 
 
 def episode_count(name: str, value: int | str | None, default: int, least: int) -> int:
+    """`value`, or else `default`, as a checked number of episodes."""
     return Allowed(least, MAX_EPISODES).convert(name, int, default if value is None else value)
 
 
+def recorded_design(preset: Preset, request: Request, setups: list[Setup]) -> Design:
+    """The design of an earlier run."""
+    pairs = zip(setups, request.settings, strict=True)
+    return Design(request, [recorded_point(preset, request.agent, *pair) for pair in pairs])
+
+
+def _agents(agent: Agents) -> list[Any]:
+    agents = (
+        list(agent)
+        if isinstance(agent, list | tuple)
+        else agent.split(",")
+        if isinstance(agent, str)
+        else [agent]
+    )
+    if not agents:
+        raise UsageError("agent needs at least one value")
+    return agents
+
+
+def _names(preset: Preset, agents: list[Any]) -> list[str]:
+    """Objects of one class are told apart by number."""
+    names = [agent_name(preset, agent) for agent in agents]
+    return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
+
+
+def _fresh(preset: Preset, agents: list[Any]) -> list[Point]:
+    blank = Point(
+        Setup(task=preset.task, agent=preset.agent()), "", None, {AGENT: "agent"} if agents[1:] else {}
+    )
+    pairs = zip(agents, _names(preset, agents), strict=True)
+    return [blank.with_agent(preset, agent)._replace(agent=name) for agent, name in pairs]
+
+
 def _inherited(
-    start: Plan, task: Environment | None, agent: str | Agent | None
-) -> list[tuple[Setup, dict[str, Any]]]:
-    """The earlier run's settings, less those of a task or agent that is replaced."""
-    replaced = {"task": task, "agent": agent if isinstance(agent, Agent) else None}
-    replaced = {part: config for part, config in replaced.items() if config is not None}
-    return [
-        (old.replace(**replaced), {n: v for n, v in named.items() if find(old, n).path[0] not in replaced})
-        for old, named in zip(start.setups, start.request.settings, strict=True)
-    ]
+    start: Design, preset: Preset, task: str | Environment, agents: list[Any]
+) -> tuple[list[Point], Any]:
+    """The earlier run's points, with any task or agent that is given anew, and what has now been given."""
+    original = dict(start.request.given or start.request.setups[0])
+    earlier = start.request.given or {}
+    points = [point._replace(parent=index) for index, point in enumerate(start.points)]
+    if isinstance(task, Environment):
+        points = [point.carried_to("task", task.validated(), earlier.get("task")) for point in points]
+    elif task != start.request.task:
+        points = [point.in_task(preset.task) for point in points]
+    if task != start.request.task:
+        original["task"] = encode(preset.task.validated())
+    for name, agent in zip(_names(preset, agents), agents, strict=True):
+        if isinstance(agent, Agent):
+            known = earlier.get("agent") if len(agents) == 1 else None
+            points = [
+                p.carried_to("agent", agent.validated(), known) if p.agent == name else p for p in points
+            ]
+            original["agent"] = encode(agent.validated())
+    return points, original
+
+
+def _expand(preset: Preset, origins: list[Point], settings: Settings, continued: bool) -> list[Point]:
+    variants = [origin.setup for origin in origins]
+    variants += [variants[0].replace(agent=agent) for agent in preset.methods(origins[0].agent).values()]
+    rows = combinations(settings, variants)
+    if (size := len(rows) * len(origins)) > MAX_SETTINGS:
+        raise UsageError(f"the grid has {size:,} settings; at most {MAX_SETTINGS:,} are allowed")
+    points = [origin.with_values(preset, row) for origin in origins for row in rows]
+    return _told_apart(origins, points) if continued and len(origins) > 1 else points
+
+
+def _told_apart(origins: list[Point], points: list[Point]) -> list[Point]:
+    """Sort out the points that override a setting in which the earlier run's points differed.
+
+    If the same values are given again, each point keeps its own. Otherwise each says which it continues.
+    """
+    varied = {path for o in origins for path in o.names if o.shown(path) != origins[0].shown(path)}
+
+    def values(point: Point) -> tuple[Any, ...]:
+        return tuple(point.shown(path) for path in sorted(varied))
+
+    if set(map(values, points)) == set(map(values, origins)):
+        return [point for point in points if values(point) == values(origins[point.parent])]
+    repeats = collections.Counter(repr(point.label) for point in points)
+
+    def earlier_label(point: Point) -> str:
+        origin = origins[point.parent]
+        return " ".join(
+            [f"{name}={origin.shown(path)}" for path, name in origin.names.items() if path in varied]
+            + [origin.continues or ""]
+        ).strip()
+
+    return [p._replace(continues=earlier_label(p)) if repeats[repr(p.label)] > 1 else p for p in points]
 
 
 def _dtype_name(dtype: Any) -> str:

@@ -1,50 +1,87 @@
 """The complete description of a sweep, as plain data. Equal requests give equal results."""
 
 import dataclasses
-import functools
 import hashlib
-import importlib
 import json
+from collections.abc import Collection
 from typing import Any
 
-from lwr_jax.config import Config
-from lwr_jax.errors import UsageError
+from lwr_jax.sweeps.fingerprint import same_code
+
+SEEDS = ("seeds", "first_seed")
+# Naming a setting's default value does not make another sweep, and code is compared on its own.
+DESCRIPTIVE = ("settings", "given", "earlier_episodes", "metrics", "code")
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
+    """What a sweep was asked to do. A job is one seed of one setting, numbered setting × seeds + seed."""
+
     task: str
-    agent: str
+    agent: str  # several are joined by commas
     seeds: int
     first_seed: int
     episodes: int
     evaluation_episodes: int
     dtype: str
-    start: str | None  # the digest of the run that this one goes on from
+    start: str | None  # the lineage of the run that this one goes on from
     first_episode: int  # episodes trained before this run
-    settings: list[dict[str, Any]]  # for each point of the grid, the values that the user named
-    setups: list[dict[str, Any]]  # for each point, every setting of the task and the agent
+    settings: list[dict[str, Any]]  # for each setting, the values that the user named
+    setups: list[dict[str, Any]]  # for each setting, every value of the task and the agent
+    evaluate_every: int = 0
+    given: dict[str, Any] | None = None  # the task and agent before any setting was applied
+    earlier_episodes: int = 0  # how many of the episodes before this run it keeps
+    metrics: list[str] = dataclasses.field(default_factory=list)  # names of what the task logs
+    code: dict[str, Any] = dataclasses.field(default_factory=dict)  # see `fingerprint.same_code`
 
     @property
     def jobs(self) -> int:
-        """A job is one seed of one setting, numbered setting × seeds + seed."""
+        """Seeds of all settings together."""
         return len(self.setups) * self.seeds
 
-    @functools.cached_property
+    @property
+    def seed_numbers(self) -> range:
+        """The seeds of each setting."""
+        return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def checkpoints(self) -> range:
+        """The numbers of episodes after which the frozen policy is scored for a curve."""
+        every, first = self.evaluate_every, self.first_episode
+        return range(first - first % every + every, first + self.episodes + 1, every) if every else range(0)
+
+    @property
     def digest(self) -> str:
-        # Naming a setting's default value does not make another sweep.
-        return hashlib.sha256(json.dumps(self._identity(), sort_keys=True).encode()).hexdigest()
+        """Of everything that decides the results, but the code."""
+        return checksum(self._identity())
 
-    def _identity(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "settings"}
+    @property
+    def lineage(self) -> str:
+        """`digest` less the seeds, so that the parts of a split sweep share it."""
+        return checksum(self._identity(SEEDS))
 
-    def difference(self, other: "Request") -> str:
-        """The first thing that differs, in words."""
-        mine, theirs = _flat(self._identity()), _flat(other._identity())
+    def difference(self, other: "Request", ignoring: Collection[str] = ()) -> str | None:
+        """The first thing that differs from `other`, in words, or None."""
         if (self.task, self.agent) == (other.task, other.agent) and len(self.setups) != len(other.setups):
             return f"its grid has {len(self.setups)} settings, not {len(other.setups)}"
-        path = next(path for path in mine | theirs if mine.get(path) != theirs.get(path))
-        return f"its {path[-1]} is {mine.get(path)}, not {theirs.get(path)}"
+        if self._identity(ignoring) != other._identity(ignoring):
+            mine, theirs = _flat(self._identity(ignoring)), _flat(other._identity(ignoring))
+            path = next(path for path in mine | theirs if mine.get(path, ...) != theirs.get(path, ...))
+            if "@array" in path:
+                return f"its array {path[-2]} has other values"
+            return f"its {path[-1]} is {mine.get(path)}, not {theirs.get(path)}"
+        if not same_code(self.code, other.code):
+            return "the code of its task or agent differs, or a value that the code reads"
+        return None
+
+    def _identity(self, ignoring: Collection[str] = ()) -> dict[str, Any]:
+        names = (field.name for field in dataclasses.fields(self))
+        return {name: getattr(self, name) for name in names if name not in (*DESCRIPTIVE, *ignoring)}
+
+
+def checksum(data: Any) -> str:
+    """SHA-256 of JSON `data`."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
 def _flat(data: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
@@ -53,31 +90,3 @@ def _flat(data: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
     if not isinstance(data, dict):
         return {path: data}
     return {key: leaf for name, part in data.items() for key, leaf in _flat(part, (*path, str(name))).items()}
-
-
-def encode(value: Any) -> Any:
-    """A config as JSON data. What JSON cannot hold is recorded by its `repr`, and cannot be rebuilt."""
-    if isinstance(value, Config):
-        fields = {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return {"@class": f"{type(value).__module__}.{type(value).__qualname__}", **fields}
-    if isinstance(value, tuple):
-        return [encode(part) for part in value]
-    return value if isinstance(value, bool | int | float | str | None) else {"@repr": repr(value)}
-
-
-def decode(data: Any) -> Any:
-    """The inverse of `encode`. A file never causes an import from outside this package."""
-    if isinstance(data, list):
-        return tuple(decode(part) for part in data)
-    if not isinstance(data, dict):
-        return data
-    if "@repr" in data:
-        raise UsageError(
-            f"the setting {data['@repr']} is not plain data, so it cannot be rebuilt from a file"
-        )
-    name = data["@class"]
-    if name.startswith("lwr_jax."):
-        importlib.import_module(name.rpartition(".")[0])
-    if name not in Config.classes:
-        raise UsageError(f"this run used the class {name}; import or define it first")
-    return Config.classes[name](**{key: decode(part) for key, part in data.items() if key != "@class"})

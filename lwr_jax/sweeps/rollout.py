@@ -1,5 +1,7 @@
 """One episode of a frozen policy, step by step, for pictures and inspection."""
 
+import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,9 +10,13 @@ from jax import Array
 
 from lwr_jax.agents.base import Agent
 from lwr_jax.envs.base import Environment, Outcome
+from lwr_jax.envs.boundary import checked_action
+from lwr_jax.sweeps.fingerprint import users_code
 
 
 class Rollout(NamedTuple):
+    """Every step of one episode."""
+
     states: Any  # the environment's, with a leading axis [step + 1]
     observations: np.ndarray  # [step + 1, observation]
     actions: np.ndarray  # [step, ...]
@@ -18,22 +24,32 @@ class Rollout(NamedTuple):
     success: bool
 
 
-@jax.jit
 def _act(task: Environment, agent: Agent, state: Any, world: Any, observation: Array, key: Array) -> Any:
     key, step_key = jax.random.split(key)
-    action = agent.greedy(state, observation)
+    action = checked_action(agent.greedy(state, observation), task.spaces.actions)
     return action, *task.step(world, action, step_key), key
 
 
-def rollout(task: Environment, agent: Agent, state: Any, key: Array) -> Rollout:
-    """Follow `agent.greedy` from the start that `task.reset(key)` gives."""
+_act_compiled = jax.jit(_act)
+
+
+def rollouts(task: Environment, agent: Agent, state: Any, keys: Iterable[Array]) -> list[Rollout]:
+    """Follow `agent.greedy` from the start that `task.reset(key)` gives, for each of `keys`."""
+    # A user's code is compiled anew, since what it reads may have changed.
+    act = (
+        jax.jit(functools.partial(_act)) if any(users_code(task)) or any(users_code(agent)) else _act_compiled
+    )
+    return [_rollout(act, task, agent, state, key) for key in keys]
+
+
+def _rollout(act: Any, task: Environment, agent: Agent, state: Any, key: Array) -> Rollout:
     with jax.enable_x64(any(leaf.dtype == np.float64 for leaf in jax.tree.leaves(state))):
         task, agent = jax.device_put((task, agent))
         world, observation = task.reset(key)
         worlds, observations, actions = [world], [observation], []
         outcomes: list[Outcome] = []
         for _ in range(task.max_steps):
-            action, world, outcome, key = _act(task, agent, state, worlds[-1], observations[-1], key)
+            action, world, outcome, key = act(task, agent, state, worlds[-1], observations[-1], key)
             worlds.append(world)
             observations.append(outcome.observation)
             actions.append(action)

@@ -1,34 +1,42 @@
 """A finished sweep."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 
 from lwr_jax.agents.base import Agent
 from lwr_jax.config import Allowed
 from lwr_jax.envs.base import Environment
 from lwr_jax.errors import RunFolderError, UsageError
-from lwr_jax.sweeps.design import Plan, episode_count, preset_of
-from lwr_jax.sweeps.engine.arrays import Arrays, rows, under, unpack
+from lwr_jax.files import Location
+from lwr_jax.sweeps.dataset import dataset
+from lwr_jax.sweeps.design import Design, episode_count, recorded_design
+from lwr_jax.sweeps.encoding import decode
+from lwr_jax.sweeps.engine.arrays import Arrays, rows, under, unpack, within
 from lwr_jax.sweeps.engine.blocks import Block, Group, make_groups
 from lwr_jax.sweeps.engine.devices import worker_count
-from lwr_jax.sweeps.engine.programs import shapes_for
-from lwr_jax.sweeps.engine.workers import compile_all, run_blocks
-from lwr_jax.sweeps.request import Request, decode
-from lwr_jax.sweeps.results import Results, empty_episodes
-from lwr_jax.sweeps.settings import Setup, changed
+from lwr_jax.sweeps.engine.signature import Signature, signature_of
+from lwr_jax.sweeps.engine.workers import run_blocks
+from lwr_jax.sweeps.policy import frozen_policy
+from lwr_jax.sweeps.preset import FindPreset
+from lwr_jax.sweeps.progress import Episode
+from lwr_jax.sweeps.request import Request
+from lwr_jax.sweeps.results import Results, empty_record
 from lwr_jax.sweeps.storage.checkpoints import Checkpoints
 from lwr_jax.sweeps.storage.folder import RunFolder
-from lwr_jax.sweeps.training import Episode
+from lwr_jax.sweeps.storage.manifest import describe_machine
 
-OBSERVATIONS_AT_ONCE = 512
+
+class Curve(NamedTuple):
+    """The frozen policy as training went on: means over its episodes, [setting, seed, checkpoint]."""
+
+    steps: np.ndarray
+    returns: np.ndarray
+    successes: np.ndarray
+    episodes: np.ndarray  # [checkpoint] training episodes by then
 
 
 class Run:
@@ -37,7 +45,10 @@ class Run:
     Attributes:
         steps, returns, successes: of each training episode.
         evaluation: the same three, for the frozen greedy policy on fresh starts.
+        curve: their means at each checkpoint of `evaluate_every`.
+        metrics, evaluation_metrics: what the task logged of each episode, by name.
         diverged: [setting, seed], whether the agent's state or its returns became NaN or infinite.
+        outside: [setting, seed], training steps whose observation was outside its box or NaN.
         settings: for each setting, the values that were named in the sweep.
         seeds: the seed numbers along the seed axis.
         timing: seconds spent on compile, training and evaluation; empty for a loaded run.
@@ -50,79 +61,89 @@ class Run:
         self,
         request: Request,
         results: Results,
-        machines: list[dict[str, Any]],
-        folder: Path | None,
-        setups: list[Setup] | None = None,
+        folder: RunFolder | None,
+        find_preset: FindPreset,
+        design: Design | None = None,
+        signatures: dict[Any, Signature] | None = None,
     ) -> None:
-        self.request, self.machines, self.folder = request, machines, folder
-        self._results, self._setups = results, setups
-        self.steps, self.returns, self.successes = self._by_setting(results.training)
-        self.evaluation = self._by_setting(results.evaluation)
-        self.diverged = results.diverged.reshape(-1, request.seeds)
-        self.settings = request.settings
-        self.seeds = request.first_seed + np.arange(request.seeds)
+        self.request, self._results, self._find_preset = request, results, find_preset
+        self._design, self._signatures = design, signatures or {}
+        self.folder = folder.path if folder else None
+        self.folder_id = folder.manifest.id if folder else None
+        self.machines = folder.manifest.machines if folder else [describe_machine()]
+        columns = self._by_setting(results.columns)
+        self.steps, self.returns, self.successes = _totals(within(columns, "training"))
+        self.evaluation, self._earlier = (
+            _totals(within(columns, name)) for name in ("evaluation", "earlier")
+        )
+        self.curve = Curve(**within(columns, "curve"), episodes=np.array(request.checkpoints, int))
+        self.metrics = within(columns, "training.metrics")
+        self.evaluation_metrics = within(columns, "evaluation.metrics")
+        self.diverged, self.outside = columns["diverged"], columns["outside"]
+        self.settings, self.seeds = request.settings, np.array(request.seed_numbers)
         self.timing: dict[str, float] = {}
 
     def __repr__(self) -> str:
         settings, seeds, episodes = self.steps.shape
         return f"Run({self.request.task!r}, {self.request.agent!r}, {settings=}, {seeds=}, {episodes=})"
 
-    def _by_setting(self, episodes: Episode) -> Episode:
-        shape = (len(self.request.setups), self.request.seeds, episodes.steps.shape[1])
-        return Episode(*(column.reshape(shape) for column in episodes))
+    @functools.cached_property
+    def history(self) -> Episode:
+        """The training episodes of this run, after those of the runs that it goes on from."""
+        pairs = zip(self._earlier, (self.steps, self.returns, self.successes), strict=True)
+        return Episode(*(np.concatenate(pair, -1) for pair in pairs))
 
     @property
-    def plan(self) -> Plan:
+    def design(self) -> Design:
         """Rebuilt when first needed, so that a run's arrays open without the user's own classes."""
-        if self._setups is None:
-            self._setups = [decode(setup) for setup in self.request.setups]
-        return Plan(self.request, self._setups, list(range(len(self._setups))))
+        if self._design is None:
+            setups = [decode(setup) for setup in self.request.setups]
+            self._design = recorded_design(self._find_preset(setups[0].task), self.request, setups)
+        return self._design
 
     @property
     def can_rebuild(self) -> bool:
         """Whether the task's and the agent's classes are at hand, which policies need."""
         try:
-            return bool(self.plan.setups)
+            return bool(self.design.points)
         except UsageError:
             return False
 
     @property
     def tasks(self) -> list[Environment]:
-        return [setup.task for setup in self.plan.setups]
+        """The task of each setting."""
+        return [point.setup.task for point in self.design.points]
 
     @property
     def agents(self) -> list[Agent]:
-        return [setup.agent for setup in self.plan.setups]
+        """The agent of each setting."""
+        return [point.setup.agent for point in self.design.points]
 
     def state(self, seed: int = 0, setting: int = 0) -> Any:
-        """The trained agent's state. `seed` and `setting` are indices along those axes."""
+        """The trained agent's state, as a pytree. `seed` and `setting` are indices along those axes."""
         settings, seeds = self.diverged.shape
         seed = Allowed(-seeds, seeds - 1).convert("seed, an index along the seed axis,", int, seed) % seeds
         setting = Allowed(-settings, settings - 1).convert("setting", int, setting) % settings
-        shapes = shapes_for(jax.tree.structure(self.plan.setups[setting]), self.request.dtype)
-        arrays = rows(self._results.learners(np.array([setting * seeds + seed])), 0)
+        signature, stored = (
+            self._signature(setting),
+            self._results.learners(np.array([setting * seeds + seed])),
+        )
         with jax.enable_x64(self.request.dtype == "float64"):
-            return unpack(jax.device_put(arrays), shapes.progress.learner, "learner")
+            arrays = jax.device_put(rows(_fitted(stored, signature), 0))
+            return unpack(arrays, signature.progress.learner, "learner")
 
     def policy(self, seed: int = 0, setting: int = 0) -> Callable[[Any], Any]:
         """The frozen greedy policy: observation [..., n] to action, as NumPy."""
-        state, setup, dtype = self.state(seed, setting), self.plan.setups[setting], self.request.dtype
-        size = len(setup.task.spaces.observations.low)
-        with jax.enable_x64(dtype == "float64"):
-            agent = jax.device_put(setup.agent)
+        state, setup = self.state(seed, setting), self.design.points[setting].setup
+        return frozen_policy(
+            setup.agent, state, setup.task.spaces, self.request.dtype, self._signature(setting).code
+        )
 
-        def act(observation: Any) -> Any:
-            traced = isinstance(observation, jax.core.Tracer)
-            observation = observation.astype(dtype) if traced else np.asarray(observation, dtype)
-            if observation.shape[-1:] != (size,):
-                raise UsageError(f"an observation must have shape (..., {size}); got {observation.shape}")
-            if not (traced or np.isfinite(observation).all()):
-                raise UsageError("an observation must be finite; got NaN or infinity")
-            with jax.enable_x64(dtype == "float64"):
-                action = _greedy(agent, state, observation)
-            return action if traced else np.asarray(action)[()]
-
-        return act
+    def median_seed(self, setting: int = 0) -> int:
+        """The index of the seed of median return: frozen, if it was evaluated. Diverged seeds come last."""
+        returns = (self.evaluation.returns if self.evaluation.returns.size else self.returns)[setting].sum(-1)
+        sound = np.flatnonzero(~self.diverged[setting] | self.diverged[setting].all())
+        return int(sound[np.argsort(returns[sound])[len(sound) // 2]])
 
     def evaluate(
         self,
@@ -130,49 +151,86 @@ class Run:
         settings: Mapping[str, Any] | None = None,
         episodes: int | None = None,
     ) -> Episode:
-        """Score every frozen policy again: on more starts, or in another task. Nothing in the run changes."""
-        setups = [s if task is None else s.replace(task=preset_of(task).task) for s in self.plan.setups]
-        groups = make_groups(self.request, [changed(setup, settings or {}) for setup in setups])
-        learners = self.learners_for(groups, self.plan.parents)
-        default = self.request.evaluation_episodes or preset_of(setups[0].task).evaluation_episodes
-        count = episode_count("episodes", episodes, default, 1)
-        record = empty_episodes(self.request.jobs, count, self.request.dtype)
+        """Score every frozen policy again. Nothing in the run changes.
+
+        Args:
+            task: another task to score them in, by name or as an object.
+            settings: one value for each setting to change.
+            episodes: frozen episodes a seed; by default as many as the run had.
+
+        Returns:
+            Steps, returns and successes, each [setting, seed, episode].
+        """
+        preset = self._find_preset(self.tasks[0] if task is None else task)
+        points = [point if task is None else point.in_task(preset.task) for point in self.design.points]
+        groups = make_groups(
+            self.request, [point.with_values(preset, settings or {}).setup for point in points]
+        )
+        learners = self.learners_for(groups, list(range(len(points))))
+        count = episode_count(
+            "episodes", episodes, self.request.evaluation_episodes or preset.evaluation_episodes, 1
+        )
+        logged = {name: value for group in groups for name, value in group.signature.logged.items()}
+        record, everything = empty_record(logged, self.request.jobs, count), np.ones(self.request.jobs, bool)
 
         def work(block: Block) -> Any:
-            return block.evaluate(block.fill(learners(block.jobs)), record)
+            return block.evaluate(block.fill(learners(block.jobs)), record, block.jobs)
 
-        compile_all([group.programs.evaluate for group in groups])
-        everything = np.ones(self.request.jobs, bool)
         run_blocks([(g, jobs) for g in groups for jobs in g.split(everything, worker_count())], work)
-        return self._by_setting(record)
+        return _totals(self._by_setting(record))
+
+    def to_xarray(self) -> Any:
+        """Every array as an `xarray.Dataset`, with the named settings as coordinates.
+
+        It needs the `xarray` extra. `run.to_xarray()["returns"].to_dataframe()` gives a pandas table.
+        """
+        return dataset(self.request, self._by_setting(self._results.columns))
 
     def learners_for(self, groups: list[Group], parents: list[int]) -> Callable[[np.ndarray], Arrays]:
         """A lookup of trained states for the jobs of `groups`, whose setting i is our `parents[i]`."""
         seeds, origin = self.request.seeds, np.array(parents)
-        for group in groups:
-            for parent in np.unique(origin[group.settings]):
-                stored = shapes_for(jax.tree.structure(self.plan.setups[parent]), self.request.dtype)
-                have, need = (under(shapes.packed, "learner") for shapes in (stored, group.shapes))
-                for name in have | need:
-                    old, new = (getattr(side.get(name), "shape", None) for side in (have, need))
-                    if old != new:
-                        raise UsageError(f"the trained agents do not fit: {name} has shape {old}, not {new}")
-        return lambda jobs: self._results.learners(origin[jobs // seeds] * seeds + jobs % seeds)
+        signatures = {setting: group.signature for group in groups for setting in group.settings}
+
+        def learners(jobs: np.ndarray) -> Arrays:
+            stored = self._results.learners(origin[jobs // seeds] * seeds + jobs % seeds)
+            return _fitted(stored, signatures[jobs[0] // seeds])
+
+        for setting in {(id(signatures[s]), parents[s]): s for s in signatures}.values():
+            learners(np.array([setting * seeds]))
+        return learners
+
+    def _signature(self, setting: int) -> Signature:
+        setup = self.design.points[setting].setup
+        if (structure := jax.tree.structure(setup)) not in self._signatures:
+            self._signatures[structure] = signature_of(setup, self.request.dtype)
+        return self._signatures[structure]
+
+    def _by_setting(self, columns: Arrays) -> Arrays:
+        shape = (len(self.request.setups), self.request.seeds)
+        return {name: column.reshape(*shape, *column.shape[1:]) for name, column in columns.items()}
 
 
-@jax.jit
-def _greedy(agent: Agent, state: Any, observation: Array) -> Array:
-    if observation.ndim == 1:
-        return agent.greedy(state, observation)
-    flat = observation.reshape(-1, observation.shape[-1])
-    actions = lax.map(functools.partial(agent.greedy, state), flat, batch_size=OBSERVATIONS_AT_ONCE)
-    return jnp.reshape(actions, observation.shape[:-1] + actions.shape[1:])
+def _totals(columns: Arrays) -> Episode:
+    return Episode(*(columns[name] for name in Episode._fields))
 
 
-def load(path: str | os.PathLike[str]) -> Run:
-    """Open a finished run. Every file's checksums are verified; agents' states are read again on demand."""
+def _fitted(stored: Arrays, signature: Signature) -> Arrays:
+    """The agents' `stored` arrays [job, ...], if they are what the agent of `signature` keeps."""
+    needed = under(signature.packed, "learner")
+    for name in stored | needed:
+        old, new = (
+            stored[name].shape[1:] if name in stored else None,
+            getattr(needed.get(name), "shape", None),
+        )
+        if old != new:
+            raise UsageError(f"the trained agents do not fit: {name} has shape {old}, not {new}")
+    return {name: stored[name].astype(leaf.dtype, copy=False) for name, leaf in needed.items()}
+
+
+def open_run(path: Location, find_preset: FindPreset) -> Run:
+    """The finished run in the folder `path`."""
     folder = RunFolder(path)
-    request, machines = folder.manifest()
+    request = folder.manifest.request
     results = Results(request)
     Checkpoints(folder, request, results).absorb_finished()
     if not results.finished.all():
@@ -180,4 +238,4 @@ def load(path: str | os.PathLike[str]) -> Run:
             f"{folder.path} is unfinished: {results.finished.sum():,} of {request.jobs:,} seeds are done; "
             "repeat the sweep's command to resume it"
         )
-    return Run(request, results, machines, folder.path)
+    return Run(request, results, folder, find_preset)

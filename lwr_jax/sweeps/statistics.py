@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from lwr_jax.sweeps.settings import unknown
+from lwr_jax.errors import unknown
 
 RESAMPLES, VALUES_AT_ONCE = 2000, 2**22
 # With fewer, even a difference of the same sign in every seed arises by chance more than 5% of the time.

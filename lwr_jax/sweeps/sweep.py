@@ -1,121 +1,129 @@
-"""`lwr_jax.sweep`: train many seeds and settings, and keep the results."""
+"""Carrying out a design: tracing it, claiming its folder, training, and gathering the results."""
 
 import contextlib
+import dataclasses
 import os
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
 
-import jax
+import numpy as np
 
-from lwr_jax.agents.base import Agent
-from lwr_jax.envs.base import Environment
 from lwr_jax.errors import RunFolderError
-from lwr_jax.sweeps.design import Plan, make_plan
-from lwr_jax.sweeps.engine.blocks import make_groups
+from lwr_jax.files import Location
+from lwr_jax.sweeps import fingerprint
+from lwr_jax.sweeps.design import Design
+from lwr_jax.sweeps.engine.arrays import within
+from lwr_jax.sweeps.engine.blocks import Group, make_groups
 from lwr_jax.sweeps.engine.capacity import check_disk, check_memory
-from lwr_jax.sweeps.engine.devices import gather
+from lwr_jax.sweeps.engine.cluster import Cluster, joined
 from lwr_jax.sweeps.engine.execution import Execution
+from lwr_jax.sweeps.preset import FindPreset, Preset
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.results import Results
-from lwr_jax.sweeps.run import Run, load
+from lwr_jax.sweeps.run import Run
 from lwr_jax.sweeps.storage.checkpoints import Checkpoints
-from lwr_jax.sweeps.storage.folder import RunFolder, describe_machine
+from lwr_jax.sweeps.storage.folder import RunFolder
+from lwr_jax.sweeps.storage.resuming import continued_request, with_stored_defaults
 
-Location = str | os.PathLike[str]
+# NFS remembers for up to a minute that a file was missing.
+VISIBILITY_SECONDS = 90.0
 
 
-def sweep(
-    task: str | Environment,
-    agent: str | Agent | None = None,
-    *,
-    seeds: int | None = None,
-    first_seed: int | None = None,
-    episodes: int | None = None,
-    settings: Mapping[str, Any] | None = None,
-    out: Location | None = None,
-    start: Run | Location | None = None,
-    evaluation_episodes: int | None = None,
-    dtype: Any = None,
-    progress: bool = False,
+def carry_out(
+    design: Design,
+    preset: Preset,
+    find_preset: FindPreset,
+    earlier: Run | None,
+    out: Location | None,
+    progress: bool,
 ) -> Run:
-    """Train an agent on a task for every seed and setting, then evaluate each frozen policy.
-
-    Args:
-        task, agent: names from `lwr-jax list`, or objects. The default agent is the task's first.
-        seeds, first_seed: seeds `first_seed` (0) onward, `seeds` (32) of them, the same for each setting.
-        episodes: training episodes a seed; by default the task's.
-        settings: values for the task's and agent's settings. Lists make a grid.
-        out: a run folder to keep checkpoints and results in. The same call resumes it.
-        start: a run, or its folder, whose trained agents go on learning. Its seeds and settings carry over.
-        evaluation_episodes: frozen episodes a seed; by default the task's.
-        dtype: float32 or float64; by default JAX's.
-        progress: show a progress bar on standard error.
-    """
-    earlier = start if start is None or isinstance(start, Run) else load(start)
-    plan = make_plan(
-        task,
-        agent,
-        seeds=seeds,
-        first_seed=first_seed,
-        episodes=episodes,
-        settings=settings,
-        evaluation_episodes=evaluation_episodes,
-        dtype=dtype,
-        start=earlier.plan if earlier else None,
-    )
-    return carry_out(plan, earlier, out, progress)
-
-
-def carry_out(plan: Plan, earlier: Run | None, out: Location | None, progress: bool) -> Run:
-    request = plan.request
-    groups = make_groups(request, plan.setups)
-    inherited = earlier.learners_for(groups, plan.parents) if earlier else None
-    check_memory(request, groups, keeps_states=out is None)
-    results = Results(request)
-    if out is None:
-        if jax.process_count() > 1:
+    """Run `design`, which was made from `preset`, going on from the `earlier` run if there is one."""
+    folder = None if out is None else RunFolder(out)
+    with joined() as cluster, contextlib.ExitStack() as held:
+        if folder is None and cluster.size > 1:
             raise RunFolderError("a sweep over several processes needs a run folder that they all can see")
-        timing = Execution(request, results, None, inherited).run(groups, progress)
-        run = Run(request, results, [describe_machine()], None, plan.setups)
-    else:
-        folder = RunFolder(out)
-        if not folder.exists:
-            check_disk(request, groups, folder.path, results.finished)
-        with _claimed(folder, request):
-            checkpoints = Checkpoints(folder, request, results)
-            checkpoints.absorb_finished()
-            checkpoints.absorb_partial()
-            check_disk(request, groups, folder.path, results.finished)
-            if jax.process_index() == 0 and not results.finished.all():
-                folder.record_machine(request)
-            timing = Execution(request, results, checkpoints, inherited).run(groups, progress)
-            # Other processes may be hours behind, longer than a collective would wait.
-            while not results.finished.all():
-                time.sleep(0.5)
-                checkpoints.absorb_finished()
-        run = Run(request, results, folder.manifest()[1], folder.path, plan.setups)
-    run.timing = timing
+        if folder and not cluster.leader:
+            _wait_for_leader(folder, cluster)
+        if folder and folder.exists:
+            design = with_stored_defaults(design, preset, folder.manifest.request)
+        began = time.perf_counter()
+        groups = make_groups(design.request, design.setups)
+        request, tracing = _with_code(design.request, groups), time.perf_counter() - began
+        parents = [point.parent for point in design.points]
+        inherited = earlier.learners_for(groups, parents) if earlier else None
+        check_memory(request, groups, keeps_states=folder is None)
+        if folder:
+            if not folder.exists:
+                check_disk(request, groups, folder.path, np.zeros(request.jobs, bool))
+            if cluster.leader:
+                held.enter_context(folder.locked())
+            if folder.exists:
+                request = continued_request(folder, request, earlier.folder_id if earlier else None)
+        results = Results(request)
+        if earlier and request.earlier_episodes:
+            for column, old in zip(within(results.columns, "earlier").values(), earlier.history, strict=True):
+                column[:] = old[parents].reshape(len(column), -1)
+        checkpoints = _opened(folder, request, groups, results, cluster) if folder else None
+        timing = Execution(request, results, cluster, checkpoints, inherited).run(groups, progress)
+        if folder and checkpoints:
+            _wait_for_others(checkpoints, cluster)
+    run = Run(
+        request,
+        results,
+        folder,
+        find_preset,
+        design._replace(request=request),
+        {g.signature.structure: g.signature for g in groups},
+    )
+    run.timing = timing | {"compile": timing["compile"] + tracing}
     return run
 
 
-@contextlib.contextmanager
-def _claimed(folder: RunFolder, request: Request) -> Iterator[None]:
-    """The first process holds the folder for all. If it cannot, the others stop too."""
-    leader, refused = jax.process_index() == 0, -1
-    token = int(request.digest[:7], 16)
-    with contextlib.ExitStack() as stack:
-        try:
-            if leader:
-                stack.enter_context(folder.claim(request))
-        except RunFolderError:
-            gather(refused)
-            raise
-        if (gather(token) != token).any():
-            raise RunFolderError(f"another process was refused {folder.path}, or runs a different command")
-        if not gather(folder.exists).all():
+def _with_code(request: Request, groups: list[Group]) -> Request:
+    """`request`, with what tracing has shown."""
+    code = {
+        "traces": {fingerprint.toolchain(): fingerprint.digest(group.signature.code for group in groups)},
+        "source": fingerprint.source_digest(group.example for group in groups),
+        "begun_by": fingerprint.package_digest(),
+    }
+    metrics = sorted({name for group in groups for name in within(group.signature.logged, "metrics")})
+    return dataclasses.replace(request, code=code, metrics=metrics)
+
+
+def _wait_for_leader(folder: RunFolder, cluster: Cluster) -> None:
+    cluster.receive("claimed", 1)
+    deadline = time.monotonic() + VISIBILITY_SECONDS
+    while not folder.exists:
+        if time.monotonic() > deadline:
             raise RunFolderError(f"not every process can see {folder.path}; use a shared file system")
-        yield
-        gather(0)
-        if leader:
-            folder.remove_partial_files()
+        # Listing a folder makes NFS look again.
+        for path in (folder.path.parent, folder.path):
+            with contextlib.suppress(OSError):
+                os.listdir(path)
+        cluster.pause()
+
+
+def _opened(
+    folder: RunFolder, request: Request, groups: list[Group], results: Results, cluster: Cluster
+) -> Checkpoints:
+    """Read what is done already, and record that this machine does the rest."""
+    checkpoints = Checkpoints(folder, request, results)
+    checkpoints.absorb_finished()
+    checkpoints.absorb_partial()
+    check_disk(request, groups, folder.path, results.finished)
+    if cluster.leader:
+        if not results.finished.all():
+            folder.record(request)
+        cluster.send("claimed")
+    if len(set(cluster.gather("request", request.digest))) > 1:
+        raise RunFolderError(f"the processes working on {folder.path} run different commands")
+    return checkpoints
+
+
+def _wait_for_others(checkpoints: Checkpoints, cluster: Cluster) -> None:
+    cluster.gather("trained")
+    while not checkpoints.results.finished.all():
+        cluster.pause()
+        checkpoints.absorb_finished()
+    cluster.gather("read")
+    if cluster.leader:
+        checkpoints.folder.remove_partial_files()

@@ -1,152 +1,152 @@
 """The one training loop, for one seed of any agent on any task.
 
-Episodes are cut into stretches of at most `STRETCH` steps. Random numbers are drawn, and episodes begun and
-ended, between stretches, which keeps all that out of the step. Every draw depends only on the seed, the
-episode's number and the step within it, so training can stop after any stretch and go on with the same bits.
+Steps are taken in segments. Random numbers are drawn, and episodes begun and ended, between segments, which
+keeps all that out of the step. Training can stop after any segment and go on with the same bits.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from lwr_jax._xla.batching import gathered_when
+from lwr_jax._xla.masking import masked
 from lwr_jax.agents.base import Agent
-from lwr_jax.envs.base import Environment, Outcome, Spaces
-from lwr_jax.loops import bounded_while, when
+from lwr_jax.envs.base import Environment
+from lwr_jax.loops import when
+from lwr_jax.sweeps import progress as parts
+from lwr_jax.sweeps.draws import STEPS_DRAWN, step_draws
+from lwr_jax.sweeps.progress import Progress, conformed
 
-STRETCH = 32
+T = TypeVar("T")
+Log = dict[str, Array]  # each [episode]
+
 # Steps that a batch compiles together. On an H100, two are a tenth faster than one, and more add little.
 UNROLL = 2
-INITIAL_STREAM, TRAINING_STREAM, EVALUATION_STREAM = range(3)
-
-
-class Episode(NamedTuple):
-    """The totals of an episode, or arrays of them."""
-
-    steps: Any
-    returns: Any
-    successes: Any
-
-
-class Progress(NamedTuple):
-    """Everything that changes as one seed trains."""
-
-    learner: Any  # the agent's state
-    world: Any  # the environment's state
-    action: Array  # to be taken next
-    totals: Episode  # of the episode under way
-    ended: Array  # [] no episode is under way
-    episode: Array  # [] episodes completed
+LONGEST_LOCKSTEP_SEGMENT, STEPS_BETWEEN_PLANS, LOCKSTEP_STEPS = 8, 64, 512
 
 
 class Job(NamedTuple):
-    """What one seed is asked to do. On the host, each array has a leading axis of lanes."""
+    """What one seed is asked to do."""
 
     task: Environment
     agent: Agent
-    seed: Any  # [] uint32
-    stream: Any  # [] which of the seed's random streams to use
+    key: Any  # [] of the seed's training or evaluation stream
     until: Any  # [] stop when this many episodes are complete
-    budget: Any  # [] or after this many stretches
+    budget: Any  # [] or, if the seed runs alone, after this many segments
 
 
-def stream_key(seed: Array | int, stream: Array | int) -> Array:
-    return jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), stream)
+class Schedule(NamedTuple):
+    """The lengths of the nested loops of one call, and whether they branch or keep a batch in lockstep."""
+
+    lockstep: bool
+    steps: int  # in a segment
+    segments: int  # before a plan
+    plans: int  # in a call
+    compile: Callable[[Any], Any] = lambda function: function  # applied to the segments, and to the plan
+
+    @staticmethod
+    def in_lockstep(max_steps: int) -> "Schedule":
+        """A lane idles for half a segment after each episode, so short episodes get short segments."""
+        steps = min(2 ** max(max_steps.bit_length() - 5, 0), LONGEST_LOCKSTEP_SEGMENT)
+        return Schedule(True, steps, STEPS_BETWEEN_PLANS // steps, LOCKSTEP_STEPS // STEPS_BETWEEN_PLANS)
+
+    @property
+    def most_episodes(self) -> int:
+        """That one call can end."""
+        return self.segments * self.plans
+
+    def when(self, condition: Array, change: Callable[[T], T], state: T) -> T:
+        """`change(state)` if `condition`, else `state`."""
+        return (masked if self.lockstep else when)(condition, change, state)
+
+    def repeat(
+        self, wanted: Callable[[T], Array], body: Callable[[T], T], state: T, limit: Any, unroll: int = 1
+    ) -> T:
+        """Apply `body` while it is `wanted`, at most `limit` times. In lockstep it is applied regardless."""
+        if self.lockstep:
+            return lax.scan(lambda state, _: (body(state), None), state, length=limit, unroll=unroll)[0]
+        return lax.while_loop(
+            lambda carry: (carry[0] < limit) & wanted(carry[1]),
+            lambda carry: (carry[0] + 1, body(carry[1])),
+            (jnp.int32(0), state),
+        )[1]
 
 
-def untrained(job: Job) -> Any:
-    return job.agent.init(stream_key(job.seed, INITIAL_STREAM), job.task.spaces)
+def empty_log(task: Environment, progress: Progress, episodes: int) -> Log:
+    """Room for the totals and metrics of so many episodes."""
+    return {name: jnp.zeros(episodes, value.dtype) for name, value in parts.logged(task, progress).items()}
 
 
-def prepare(job: Job, learner: Any, episode: Array) -> Progress:
-    """Ready to begin episode number `episode` with the agent's state `learner`."""
-    nothing = Progress(learner, None, jnp.zeros(()), _no_totals(), jnp.array(True), episode)
-    shapes = jax.eval_shape(_begin, job, nothing, stream_key(0, 0))
-    blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), (shapes.world, shapes.action))
-    return nothing._replace(world=blank[0], action=blank[1])
+def advance(job: Job, progress: Progress, log: Log, first: Array, schedule: Schedule) -> tuple[Progress, Log]:
+    """Train for one call, writing episode number `first` + i to row i of `log`."""
 
+    def up_to_a_plan(job: Job, first: Array, carry: tuple[Progress, Log]) -> tuple[Progress, Log]:
+        planned = carry[0].episode
 
-def advance(job: Job, progress: Progress, stretches: int) -> tuple[Progress, Episode]:
-    """Train for at most `stretches` stretches or up to a plan. The log starts with the episodes ended."""
-    key, first = stream_key(job.seed, job.stream), progress.episode
+        def unfinished(carry: tuple[Progress, Log]) -> Array:
+            return (carry[0].episode < job.until) & ~_plan_due(job, carry[0], planned)
 
-    def waiting(progress: Progress) -> Array:
-        return (progress.episode > first) & progress.ended & job.agent.plan_due(progress.learner)
+        def segment(carry: tuple[Progress, Log]) -> tuple[Progress, Log]:
+            return _segment(job, *carry, first, unfinished(carry), schedule)
 
-    def unfinished(carry: tuple[Array, Progress, Episode]) -> Array:
-        spent, progress, _ = carry
-        return (spent < job.budget) & (progress.episode < job.until) & ~waiting(progress)
-
-    def logged_stretch(i: Array, carry: tuple[Array, Progress, Episode]) -> tuple[Array, Progress, Episode]:
-        _, progress, log = carry
-        row = progress.episode - first
-        progress = _stretch(job, progress, jax.random.fold_in(key, progress.episode))
-        log = jax.tree.map(lambda column, total: column.at[row].set(total), log, progress.totals)
-        return i + 1, progress, log
-
-    empty = jax.tree.map(lambda total: jnp.zeros(stretches, total.dtype), progress.totals)
-    _, progress, log = bounded_while(unfinished, logged_stretch, (jnp.int32(0), progress, empty), stretches)
-    # A batch pays for a plan whether or not a seed needs it, so seeds wait for the end of the call.
-    return progress._replace(learner=when(waiting(progress), job.agent.plan, progress.learner)), log
-
-
-def _no_totals() -> Episode:
-    return Episode(jnp.int32(0), jnp.zeros(()), jnp.array(False))
-
-
-def begin_draws(job: Job, episode_key: Array) -> tuple[Array, Any]:
-    """The key of an episode's reset, and the noise of its first action."""
-    noise = job.agent.noise(jax.random.fold_in(episode_key, 1), job.task.spaces, 1)
-    return jax.random.fold_in(episode_key, 0), jax.tree.map(lambda draws: draws[0], noise)
-
-
-def stretch_draws(job: Job, episode_key: Array, steps: Array) -> tuple[Array, Any]:
-    """The environment's keys and the agent's noise for the stretch that starts after `steps` steps."""
-    keys = jax.random.split(jax.random.fold_in(episode_key, steps + 2), STRETCH)
-    return keys, job.agent.noise(jax.random.fold_in(episode_key, steps + 3), job.task.spaces, STRETCH)
-
-
-def _begin(job: Job, progress: Progress, episode_key: Array) -> Progress:
-    reset_key, noise = begin_draws(job, episode_key)
-    world, observation = job.task.reset(reset_key)
-    learner, action = job.agent.begin(progress.learner, observation, noise)
-    return Progress(learner, world, action, _no_totals(), jnp.array(False), progress.episode)
-
-
-def _stretch(job: Job, progress: Progress, episode_key: Array) -> Progress:
-    progress = when(progress.ended, lambda progress: _begin(job, progress, episode_key), progress)
-    draws = stretch_draws(job, episode_key, progress.totals.steps)
-
-    def step(i: Array, progress: Progress) -> Progress:
-        key, noise = jax.tree.map(lambda draw: draw[i], draws)
-        world, outcome = job.task.step(progress.world, progress.action, key)
-        steps = progress.totals.steps + 1
-        # The limit holds even for an environment that does not report it, so that every sweep ends.
-        outcome = outcome._replace(truncated=outcome.truncated | job.task.out_of_time(steps))
-        learner, action = job.agent.step(progress.learner, outcome, noise)
-        totals = Episode(steps, progress.totals.returns + outcome.reward, jnp.asarray(outcome.success))
-        return Progress(
-            learner, world, action, totals, outcome.terminated | outcome.truncated, progress.episode
+        return schedule.repeat(
+            unfinished, segment, carry, schedule.segments if schedule.lockstep else job.budget
         )
 
-    def finish(progress: Progress) -> Progress:
-        return progress._replace(learner=job.agent.finish(progress.learner), episode=progress.episode + 1)
+    def plan(agent: Agent, progress: Progress) -> Progress:
+        return conformed(progress, progress._replace(learner=agent.plan(progress.learner)))
 
-    progress = bounded_while(lambda progress: ~progress.ended, step, progress, STRETCH, UNROLL)
-    return when(progress.ended, finish, progress)
+    def train_then_plan(carry: tuple[Progress, Log]) -> tuple[Progress, Log]:
+        progress, log = schedule.compile(up_to_a_plan)(job, first, carry)
+        if type(job.agent).plan is Agent.plan:
+            return progress, log
+        due = _plan_due(job, progress, carry[0].episode)
+        return gathered_when(due, lambda progress: schedule.compile(plan)(job.agent, progress), progress), log
+
+    if schedule.plans == 1:
+        return train_then_plan((progress, log))
+    return schedule.repeat(
+        lambda carry: carry[0].episode < job.until, train_then_plan, (progress, log), schedule.plans
+    )
 
 
-class Frozen(Agent):
-    """An agent's greedy policy, so that the training loop also evaluates."""
+def _plan_due(job: Job, progress: Progress, planned: Array) -> Array:
+    """No plan is due before the episodes completed have passed `planned`."""
+    return (
+        (progress.episode > planned)
+        & progress.ended
+        & jnp.asarray(job.agent.plan_due(progress.learner), bool)
+    )
 
-    trained: Agent
 
-    def noise(self, key: Array, spaces: Spaces, steps: int) -> None:
-        return None
+def _segment(
+    job: Job, progress: Progress, log: Log, first: Array, may_begin: Array, schedule: Schedule
+) -> tuple[Progress, Log]:
+    """Begin an episode if none is under way, take some steps, and finish it if it ends."""
+    task, agent, key = job.task, job.agent, jax.random.fold_in(job.key, progress.episode)
+    progress = schedule.when(
+        progress.ended & may_begin, lambda old: conformed(old, parts.begin(task, agent, old, key)), progress
+    )
+    under_way, drawn_from = ~progress.ended, progress.totals.steps - progress.totals.steps % STEPS_DRAWN
+    draws = step_draws(agent, task.spaces, key, drawn_from)
 
-    def begin(self, state: Any, observation: Array, noise: None) -> tuple[Any, Array]:
-        return state, self.trained.greedy(state, observation)
+    def can_step(progress: Progress) -> Array:
+        return ~progress.ended & (progress.totals.steps - drawn_from < STEPS_DRAWN)
 
-    def step(self, state: Any, outcome: Outcome, noise: None) -> tuple[Any, Array]:
-        return self.begin(state, outcome.observation, noise)
+    def step(progress: Progress) -> Progress:
+        index = progress.totals.steps - drawn_from
+        own = jax.tree.map(lambda draw: draw.at[index].get(mode="clip", wrap_negative_indices=False), draws)
+        return conformed(progress, parts.step(task, agent, progress, *own))
+
+    def finish(carry: tuple[Progress, Log]) -> tuple[Progress, Log]:
+        progress, log = carry
+        row, values = progress.episode - first, parts.logged(task, progress)
+        log = {name: column.at[row].set(values[name]) for name, column in log.items()}
+        return conformed(progress, parts.finish(agent, progress)), log
+
+    body = (lambda progress: masked(can_step(progress), step, progress)) if schedule.lockstep else step
+    progress = schedule.repeat(can_step, body, progress, schedule.steps, UNROLL)
+    return schedule.when(under_way & progress.ended, finish, (progress, log))

@@ -1,15 +1,18 @@
 """What the two KFM agents share: a critic, and the loop of criticising one choice and making the next."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from lwr_jax import kfm
 from lwr_jax.agents.base import Agent
 from lwr_jax.agents.values import BlendedModels, Lesson, Tiles, ValueFunction
+from lwr_jax.agents.views import NeuronMap
 from lwr_jax.config import setting
 from lwr_jax.envs import parking, parking_geometry
 from lwr_jax.envs.base import Box, Outcome, Spaces
@@ -104,6 +107,25 @@ class KfmActorCritic(Agent):
         )
         choice, action = self._choose(state, outcome.observation, noise)
         return state._replace(critic=critic, code=code, expected=value, choice=choice), action
+
+    def neuron_map(self, state: KfmState) -> NeuronMap:
+        shape = (self.memory.rows, self.memory.columns)
+        weights = {
+            name: np.reshape(state.memory.weights[index], shape) for name, index in self.pictured.items()
+        }
+        return NeuronMap(np.reshape(state.memory.plasticity, shape), weights)
+
+    def notes(self, states: Iterable[KfmState]) -> list[str]:
+        fixed, lost = np.array(
+            [(np.sum(state.memory.plasticity == 0), state.turned_away) for state in states]
+        ).T
+        neurons = self.memory.rows * self.memory.columns
+        if (full := fixed == neurons).any():
+            return [
+                f"The map is full in {full.sum()} of {len(full)} seeds, and turned away {lost.sum():,} "
+                "patterns. Raise rows or columns."
+            ]
+        return [f"The map has {fixed.mean():,.0f} of its {neurons:,} neurons fixed, on average."]
 
     def _appraise(self, critic: Any, observation: Array) -> tuple[Any, Array]:
         code = self.critic.encode(critic, pose_features(observation))

@@ -1,6 +1,6 @@
 """A KFM actor whose neurons keep their states for good, but go on correcting their actions."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -28,7 +28,8 @@ class Choice(NamedTuple):
     novelty: Array  # [] 1 where the winners have no experience, falling to 0
 
 
-class CorrectedKfm(KfmActorCritic):
+@final
+class CorrectedKfm(KfmActorCritic, tag="corrected-kfm"):
     """Patterns are (pose, motion, turn). New poses are stored, and the TD error corrects winners' actions.
 
     The turn is motion × steering, the way the car swings. Unlike the steering it keeps its sign when the car

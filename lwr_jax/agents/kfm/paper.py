@@ -1,6 +1,6 @@
 """The actor-critic of Ikeya and Osana (section 2, steps 1–7)."""
 
-from typing import ClassVar
+from typing import ClassVar, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -24,7 +24,8 @@ MEMORY = kfm.Config(
 )
 
 
-class PaperKfm(KfmActorCritic):
+@final
+class PaperKfm(KfmActorCritic, tag="paper-kfm"):
     """Patterns are (observation, action). The TD error writes each into the map, or pushes the map away."""
 
     pictured: ClassVar[dict[str, int]] = {"distance to the mouth": 0, "steering": -1}

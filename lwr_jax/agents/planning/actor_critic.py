@@ -1,6 +1,6 @@
 """Planning with continuous actions."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from jax import Array, lax
 from lwr_jax.agents.planning.base import MAX_TABLE, PlanningAgent, PlanningState
 from lwr_jax.agents.planning.lattice import Lattice, side_within
 from lwr_jax.agents.planning.regression import Fit, GridRegression
+from lwr_jax.agents.views import ReceptiveFields
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Spaces
 from lwr_jax.errors import UsageError
@@ -22,7 +23,8 @@ class Actor(NamedTuple):
     high: Array  # [action]
 
 
-class PlanningActorCritic(PlanningAgent):
+@final
+class PlanningActorCritic(PlanningAgent, tag="planning-actor-critic"):
     """The critic plans action values on the learnt model; the actor is a regression on its best actions."""
 
     actor: GridRegression = setting(
@@ -34,7 +36,7 @@ class PlanningActorCritic(PlanningAgent):
     def init(self, key: Array, spaces: Spaces) -> PlanningState:
         if not isinstance(spaces.actions, Box):
             raise UsageError("PlanningActorCritic needs continuous actions, and this task's are discrete")
-        low, high = (jnp.array(bound, float) for bound in spaces.actions)
+        low, high = spaces.actions.bounds("a planner's actor")
         levels = Lattice(self.levels, len(low), 0)
         if levels.size > MAX_TABLE:
             raise UsageError(f"levels={self.levels} makes {levels.size:,} actions to compare: too many")
@@ -52,6 +54,9 @@ class PlanningActorCritic(PlanningAgent):
 
     def greedy(self, state: PlanningState, observation: Array) -> Array:
         return _unscaled(state.actor, self._advice(state, self.locate(state, observation)))
+
+    def receptive_fields(self, state: PlanningState) -> ReceptiveFields:
+        return self._fields(state, "the actor", self.actor, state.actor.fit)
 
     def after_planning(self, state: PlanningState) -> PlanningState:
         lattice, actions = self.lattice(state), len(state.actor.low)

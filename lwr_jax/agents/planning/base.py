@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from lwr_jax.agents.base import Agent
@@ -11,7 +12,9 @@ from lwr_jax.agents.coordinates import Coordinates
 from lwr_jax.agents.planning import simplex
 from lwr_jax.agents.planning.critic import Plan, ValueIteration
 from lwr_jax.agents.planning.lattice import Lattice, side_within
+from lwr_jax.agents.planning.regression import Fit, GridRegression
 from lwr_jax.agents.planning.world import Experience, WorldModel
+from lwr_jax.agents.views import ReceptiveFields
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Outcome
 from lwr_jax.errors import UsageError
@@ -55,7 +58,7 @@ class PlanningAgent(Agent):
         return state
 
     def untrained(self, observations: Box, choices: Array) -> PlanningState:
-        low, high = (jnp.array(bound, float) for bound in self.coordinates.box(observations))
+        low, high = self.coordinates.box(observations).bounds("a planner's lattice")
         lattice = self._lattice(len(low))
         if len(low) > MAX_DIMENSIONS:
             raise UsageError(
@@ -100,6 +103,22 @@ class PlanningAgent(Agent):
             next_plan=state.episodes + pause,
         )
         return self.after_planning(state)
+
+    def state_value(self, state: PlanningState, observation: Array) -> Array:
+        return self.action_values(state, self.locate(state, observation)).max()
+
+    def receptive_fields(self, state: PlanningState) -> ReceptiveFields:
+        return self._fields(state, "the dynamics model", self.model.dynamics, state.experience.fit)
+
+    def _fields(
+        self, state: PlanningState, name: str, regression: GridRegression, fit: Fit
+    ) -> ReceptiveFields:
+        low, extent = np.asarray(state.low), np.asarray(state.high - state.low)
+        metric = np.diag((regression.deviation(len(extent)) * extent) ** -2.0)[..., None]
+        centers = low[:, None] + extent[:, None] * np.asarray(fit.centers)
+        return ReceptiveFields(
+            name, centers, np.repeat(metric, centers.shape[1], -1), self.coordinates.angles
+        )
 
     def lattice(self, state: PlanningState) -> Lattice:
         return self._lattice(len(state.low))

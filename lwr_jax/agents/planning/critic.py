@@ -1,7 +1,7 @@
 """Action values from value iteration on a learnt model."""
 
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,8 @@ class Plan(NamedTuple):
     action_values: Array  # [choice, node]
 
 
-class ValueIteration(Config):
+@final
+class ValueIteration(Config, tag="value-iteration"):
     """Bellman backups at every node of a lattice, going on from the last plan."""
 
     alpha: float = setting(1.0, "step size α of a backup", low=0, high=1)

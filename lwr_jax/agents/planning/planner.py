@@ -1,5 +1,7 @@
 """Planning with discrete actions."""
 
+from typing import final
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -10,7 +12,8 @@ from lwr_jax.envs.base import Spaces
 from lwr_jax.errors import UsageError
 
 
-class Planner(PlanningAgent):
+@final
+class Planner(PlanningAgent, tag="planner"):
     """Learns local linear models of its task, plans on them, and takes the best planned action."""
 
     def init(self, key: Array, spaces: Spaces) -> PlanningState:

@@ -1,6 +1,6 @@
 """Locally weighted regression with several outputs, on a fixed grid of units over the unit cube."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,8 @@ class Fit(NamedTuple):
     samples: Array  # []
 
 
-class GridRegression(Config):
+@final
+class GridRegression(Config, tag="grid-regression"):
     """Eq. 2–5 with round fields. Extra inputs, such as the action, enter the models but not the fields."""
 
     units: int = setting(144, "most local models, on a grid", low=1, high=2**14)

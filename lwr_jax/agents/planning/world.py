@@ -1,6 +1,6 @@
 """What an agent has learnt of its task: how it moves, what it pays, and where it ends."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -30,7 +30,8 @@ class Forecast(NamedTuple):
     prize: Array  # [node] what that is expected to add to the step's reward
 
 
-class WorldModel(Config):
+@final
+class WorldModel(Config, tag="world-model"):
     """Local linear models of motion and reward, and a kernel average of where episodes ended."""
 
     dynamics: GridRegression = setting(GridRegression(), "the local models")

@@ -1,6 +1,6 @@
 """Local models with traces whose fields move, reshape, split and go as the TD errors ask."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -40,7 +40,8 @@ class Reading(NamedTuple):
         return Reading(distance, feature, share)
 
 
-class AdaptiveModels(LocalValues):
+@final
+class AdaptiveModels(LocalValues, tag="adaptive-models"):
     """`BlendedModels` with the regression's own-error rule, growth and pruning, starting from a grid.
 
     Coefficients follow true online TD(λ). The fields, which all outputs share, follow the one-step error.

@@ -1,6 +1,6 @@
 """Local models that learn from the error of their blend, with traces."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,7 +19,8 @@ class BlendedState(NamedTuple):
     trace: Array  # [output, observation + 1, unit]
 
 
-class BlendedModels(LocalValues):
+@final
+class BlendedModels(LocalValues, tag="blended-models"):
     """True online TD(λ) on the error of the blended value, which is linear in the coefficients."""
 
     trace_decay: float = setting(0.9, "λ", low=0, high=1)

@@ -1,11 +1,13 @@
 """Receptive fields over an observation, common to the locally weighted value functions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from lwr_jax.agents.values.base import ValueFunction
+from lwr_jax.agents.views import ReceptiveFields
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
 from lwr_jax.errors import UsageError
@@ -40,8 +42,16 @@ class LocalValues(ValueFunction):
                 "width has no effect while metric is given; also set metric to nothing (metric=)"
             )
 
+    def receptive_fields(self, state: Any) -> ReceptiveFields:
+        centers, metric = np.asarray(state.fields.centers), np.asarray(state.fields.metric)
+        if centers.ndim == 3:
+            return ReceptiveFields("the last action's values", centers[-1], metric[-1])
+        active = np.asarray(getattr(state, "active", np.ones(centers.shape[1], bool)))
+        return ReceptiveFields("the values", centers[:, active], metric[..., active])
+
     def place(self, observations: Box) -> Fields:
-        low, high = (jnp.array(bound, float) for bound in observations)
+        """Equal fields on an even grid over `observations`."""
+        low, high = observations.bounds("a grid of local models")
         if self.metric and len(self.metric) != len(low):
             raise UsageError(f"metric must have {len(low)} values, one an observation; got {self.metric}")
         centers = placement.grid_centers(low, high, placement.grid_side(self.units, len(low)))
@@ -51,6 +61,7 @@ class LocalValues(ValueFunction):
         return Fields(centers, placement.diagonal(diagonal, self.units), self.slope_scale * scale)
 
     def flat_coefficients(self, fields: Fields, outputs: int) -> Array:
+        """β [output, observation + 1, unit] of models that all predict `initial_value`."""
         inputs, count = fields.centers.shape
         zeros = jnp.zeros((outputs, inputs + 1, count), fields.centers.dtype)
         return zeros.at[:, -1].set(self.initial_value)

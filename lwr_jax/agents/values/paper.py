@@ -1,6 +1,6 @@
 """The LWR paper's action values (section 3.2)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -30,7 +30,8 @@ class PaperCode(NamedTuple):
         return distance, units.activations(distance) if self.weight is None else self.weight, feature
 
 
-class PaperModels(LocalValues):
+@final
+class PaperModels(LocalValues, tag="paper-models"):
     """Eq. 12: one model an action, each unit learning from its own error."""
 
     adapt: bool = setting(True, "move and reshape the fields (eq. 6 and 7)")

@@ -1,6 +1,6 @@
 """A look-up table: the LWR paper's baseline (eq. 11)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,7 +19,8 @@ class TableState(NamedTuple):
     high: Array  # [observation]
 
 
-class Table(ValueFunction):
+@final
+class Table(ValueFunction, tag="table"):
     """One value for each cell of an even grid over the observation's bounds."""
 
     bins: int = setting(30, "cells along each observation", low=1)
@@ -28,7 +29,7 @@ class Table(ValueFunction):
         cells = self.bins ** len(observations.low)
         if cells > MAX_CELLS:
             raise UsageError(f"bins={self.bins} makes {cells:,} cells; at most {MAX_CELLS:,} are allowed")
-        low, high = (jnp.array(bound, float) for bound in observations)
+        low, high = observations.bounds("a table")
         return TableState(jnp.full((cells, outputs), self.initial_value, low.dtype), low, high)
 
     def encode(self, state: TableState, observation: Array) -> Array:

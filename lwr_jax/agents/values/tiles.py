@@ -1,6 +1,6 @@
 """Tile coding, hashed when the tilings do not fit the table."""
 
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,7 +19,8 @@ class TilesState(NamedTuple):
     high: Array  # [observation]
 
 
-class Tiles(ValueFunction):
+@final
+class Tiles(ValueFunction, tag="tiles"):
     """The sum of one weight from each of several offset grids. `alpha` is shared among the tilings."""
 
     tilings: int = setting(8, "overlapping grids", low=1, high=64)
@@ -33,7 +34,7 @@ class Tiles(ValueFunction):
         return self.tilings * (self.tiles + 1) ** inputs
 
     def init(self, key: Array, observations: Box, outputs: int) -> TilesState:
-        low, high = (jnp.array(bound, float) for bound in observations)
+        low, high = observations.bounds("tile coding")
         shape = (outputs, min(self._needed(len(low)), self.entries))
         weights = jnp.full(shape, self.initial_value / self.tilings, low.dtype)
         if not self.traces:

@@ -10,51 +10,60 @@ import numpy as np
 
 from lwr_jax.sweeps.engine import devices
 from lwr_jax.sweeps.engine.arrays import Arrays, rows, under
-from lwr_jax.sweeps.engine.programs import Program, programs_for, shapes_for
+from lwr_jax.sweeps.engine.programs import Order, Program, Programs, programs_for
+from lwr_jax.sweeps.engine.signature import check_starts, signature_of
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.settings import Setup
-from lwr_jax.sweeps.training import EVALUATION_STREAM, TRAINING_STREAM, Episode, Job
 
 
 class Group:
     """The settings that differ in floats only, and so share their programs."""
 
-    def __init__(self, request: Request, structure: Any, floats: dict[int, list[float]]) -> None:
-        self.request, self.structure = request, structure
-        self.settings = np.array(list(floats))
-        self.floats = np.array(list(floats.values()), request.dtype)  # [setting, leaf]
-        self.shapes = shapes_for(structure, request.dtype)
-        self.size = len(floats) * request.seeds
-        self.programs = programs_for(self.shapes, devices.choose_layout(self.size, self.shapes.bytes))
+    def __init__(self, request: Request, setups: dict[int, Setup]) -> None:
+        self.request, self.settings = request, np.array(list(setups))
+        self.example = setups[self.settings[0]]
+        self.floats = np.array([jax.tree.leaves(setup) for setup in setups.values()], request.dtype)
+        self.signature = signature_of(self.example, request.dtype)
+        check_starts(self.example, self.signature)
+        self.size = len(setups) * request.seeds
+        self.layout = devices.choose_layout(self.size, self.signature.bytes)
 
-    def split(self, wanted: np.ndarray, hands: int) -> list[np.ndarray]:
-        """The group's `wanted` jobs as blocks of even size, as many for each of `hands` that take them."""
+    def split(self, wanted: np.ndarray, workers: int) -> list[np.ndarray]:
+        """The group's `wanted` [job] jobs as blocks of even size, as many for each of `workers`."""
         jobs = (self.settings[:, None] * self.request.seeds + np.arange(self.request.seeds)).ravel()
         jobs = jobs[wanted[jobs]]
-        count = hands * math.ceil(len(jobs) / (hands * self.programs.layout.width))
+        count = workers * math.ceil(len(jobs) / (workers * self.layout.width))
         return np.array_split(jobs, min(count, len(jobs))) if len(jobs) else []
+
+    def programs(self, learners: Arrays | None = None) -> Programs:
+        """For a block of these `learners`. A batch shares the constant arrays that are equal in all."""
+        if learners is None or not self.layout.lockstep:
+            return programs_for(self.signature, self.layout, frozenset())
+        shared = (name for name in self.signature.constant if (learners[name] == learners[name][:1]).all())
+        return programs_for(self.signature, self.layout, frozenset(shared))
 
 
 def make_groups(request: Request, setups: list[Setup]) -> list[Group]:
-    members: dict[Any, dict[int, list[float]]] = defaultdict(dict)
+    """Group the settings by structure. This traces each, and so raises the task's and the agent's errors."""
+    members: dict[Any, dict[int, Setup]] = defaultdict(dict)
     for index, setup in enumerate(setups):
-        floats, structure = jax.tree.flatten(setup)
-        members[structure][index] = floats
-    return [Group(request, structure, floats) for structure, floats in members.items()]
+        members[jax.tree.structure(setup)][index] = setup
+    return [Group(request, group) for group in members.values()]
 
 
 class Block:
-    """Lanes without a job repeat the first one and are asked for no episodes."""
+    """Jobs that run together. Lanes without a job repeat the first one and are asked for no episodes."""
 
     def __init__(self, group: Group, jobs: np.ndarray) -> None:
-        self.group, self.jobs, layout = group, jobs, group.programs.layout
+        self.group, self.jobs, layout = group, jobs, group.layout
         # Dealt in turn to the devices, so that a part-filled block uses them all.
         order = np.arange(len(jobs))
         self.lanes = order % len(layout.devices) * layout.lanes + order // len(layout.devices)
         self._job_in_lane, self._used = np.zeros(layout.width, int), np.zeros(layout.width, bool)
         self._job_in_lane[self.lanes], self._used[self.lanes] = order, True
         setting, seed = np.divmod(jobs[self._job_in_lane], group.request.seeds)
-        self._floats = group.floats[np.searchsorted(group.settings, setting)]
+        floats = group.floats[np.searchsorted(group.settings, setting)]
+        self._setup = group.signature.structure.unflatten(list(np.ascontiguousarray(floats.T)))
         self._seeds = (seed + group.request.first_seed).astype(np.uint32)
 
     def fill(self, arrays: Arrays) -> Arrays:
@@ -66,42 +75,56 @@ class Block:
         return rows(arrays, self.lanes)
 
     def untrained(self) -> Arrays:
-        return self.group.programs.initialise.compiled(self._job(TRAINING_STREAM, 0))
+        """Each lane's new agent."""
+        return self.group.programs().initialise.compiled(self._order(0))
 
     def before_episode(self, learners: Arrays, episode: int) -> Arrays:
         """The packed `Progress` of agents that are about to begin episode number `episode`."""
-        width, shapes = len(self._used), self.group.shapes.packed
-        blank = {name: np.zeros((width, *leaf.shape), leaf.dtype) for name, leaf in shapes.items()}
+        width, shapes = len(self._used), self.group.signature.packed
+        blank = {
+            name: np.zeros((width, *x.shape), x.dtype) for name, x in shapes.items() if name not in learners
+        }
         return (
             blank | learners | {"ended": np.ones(width, bool), "episode": np.full(width, episode, np.int32)}
         )
 
-    def train(self, progress: Arrays, record: Episode) -> Iterator[Arrays]:
-        first = self.group.request.first_episode
-        return self._run(self.group.programs.train, TRAINING_STREAM, progress, record, first)
+    def episodes(self, progress: Arrays) -> np.ndarray:
+        """[job] episodes completed."""
+        return np.asarray(progress["episode"])[self.lanes]
 
-    def evaluate(self, trained: Arrays, record: Episode) -> Iterator[Arrays]:
+    def train(self, progress: Arrays, until: int, record: Arrays) -> Iterator[Arrays]:
+        """Up to episode `until`, filling in `record` [every job, episode]. Yields after each call."""
+        program, first = self.group.programs(progress).train, self.group.request.first_episode
+        return self._run(program, progress, until, record, self.jobs, first)
+
+    def evaluate(self, trained: Arrays, record: Arrays, into: np.ndarray) -> Iterator[Arrays]:
+        """Frozen episodes, filling in the rows `into` [job] of `record`. Yields after each call."""
         progress = self.before_episode(under(trained, "learner"), 0)
-        return self._run(self.group.programs.evaluate, EVALUATION_STREAM, progress, record, 0)
+        program = self.group.programs(progress).evaluate
+        return self._run(program, progress, record["steps"].shape[1], record, into, 0)
 
-    def _job(self, stream: int, until: int) -> Job:
-        setup = self.group.structure.unflatten(list(np.ascontiguousarray(self._floats.T)))
-        numbers = (np.where(self._used, value, 0).astype(np.int32) for value in (stream, until, 0))
-        return Job(setup.task, setup.agent, self._seeds, *numbers)
+    def _order(self, until: int) -> Order:
+        episodes = np.where(self._used, until, 0).astype(np.int32)
+        return Order(self._setup, self._seeds, episodes, episodes)
 
     def _run(
-        self, program: Program, stream: int, progress: Arrays, record: Episode, first: int
+        self, program: Program, progress: Arrays, until: int, record: Arrays, into: np.ndarray, first: int
     ) -> Iterator[Arrays]:
-        """Fill the jobs' rows of `record`, whose first column is episode `first`. Yields after each call."""
-        until = first + record.steps.shape[1]
-        job, done = self._job(stream, until), np.asarray(progress["episode"])[self.lanes]
-        ahead = program.advance(job, progress) if (done < until).any() else None
+        order, done = self._order(until), self.episodes(progress)
+        if self.group.layout.lockstep:
+            order = jax.device_put(order, self.group.layout.sharding)
+        ahead = program.advance(order, progress) if (done < until).any() else None
         while ahead:
-            progress, log = ahead[0], jax.device_get(ahead[1])
-            before, done = done, np.asarray(progress["episode"])[self.lanes]
+            (progress, log), before = ahead, done
+            done = self.episodes(progress)
+            most = int((done - before).max())
+            if self.group.layout.lockstep:
+                # Only the rows in use cross to the host; a power of two of them, so that few slices compile.
+                log = {name: column[:, : 1 << max(most - 1, 0).bit_length()] for name, column in log.items()}
             # An accelerator works on the next call while the host records this one.
-            ahead = program.advance(job, progress) if (done < until).any() else None
-            row, entry = np.nonzero(np.arange((done - before).max()) < (done - before)[:, None])
-            for column, logged in zip(record, log, strict=True):
-                column[self.jobs[row], before[row] - first + entry] = logged[self.lanes[row], entry]
+            log = jax.device_get(log)
+            ahead = program.advance(order, progress) if (done < until).any() else None
+            row, entry = np.nonzero(np.arange(most) < (done - before)[:, None])
+            for name, logged in log.items():
+                record[name][into[row], before[row] - first + entry] = logged[self.lanes[row], entry]
             yield progress

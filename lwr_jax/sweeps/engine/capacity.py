@@ -1,37 +1,44 @@
 """Refusing, before any work, a sweep whose results cannot be kept."""
 
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from lwr_jax.errors import UsageError
+from lwr_jax.sweeps.engine.arrays import size_in_bytes
 from lwr_jax.sweeps.engine.blocks import Group
 from lwr_jax.sweeps.engine.devices import worker_count
+from lwr_jax.sweeps.engine.memory import available_memory
 from lwr_jax.sweeps.request import Request
 
 BOOKKEEPING_BYTES, WORKING_COPIES = 32, 4
 
 
-def _record_bytes(request: Request) -> int:
-    an_episode = np.dtype(request.dtype).itemsize + 5
-    return (request.episodes + request.evaluation_episodes) * an_episode + BOOKKEEPING_BYTES
+def _record_bytes(request: Request, groups: list[Group]) -> int:
+    an_episode = max(size_in_bytes(group.signature.logged.values()) for group in groups)
+    episodes = request.earlier_episodes + request.episodes + request.evaluation_episodes
+    return episodes * an_episode + 24 * len(request.checkpoints) + BOOKKEEPING_BYTES
 
 
 def check_memory(request: Request, groups: list[Group], keeps_states: bool) -> None:
-    working = WORKING_COPIES * worker_count() * max(g.programs.layout.width * g.shapes.bytes for g in groups)
-    states = sum(group.size * group.shapes.bytes for group in groups) if keeps_states else 0
-    needed, free = request.jobs * _record_bytes(request) + working, psutil.virtual_memory().available
+    """Refuse a sweep whose results, with the agents if it `keeps_states`, exceed the free memory."""
+    working = WORKING_COPIES * worker_count() * max(g.layout.width * g.signature.bytes for g in groups)
+    states = sum(group.size * group.signature.bytes for group in groups) if keeps_states else 0
+    needed, free = request.jobs * _record_bytes(request, groups) + working, available_memory()
     if needed + states > free:
         advice = "give a run folder, so that agents stay on disk" if needed <= free else _SPLIT
         raise _too_large(request, needed + states, "memory", free, advice)
 
 
 def check_disk(request: Request, groups: list[Group], folder: Path, finished: np.ndarray) -> None:
+    """Refuse a sweep whose jobs that are not `finished` [job] exceed the free space in `folder`."""
     waiting = (~finished).reshape(-1, request.seeds).sum(1)
-    needed = sum(int(waiting[g.settings].sum()) * (g.shapes.bytes + _record_bytes(request)) for g in groups)
-    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    needed = sum(
+        int(waiting[g.settings].sum()) * (g.signature.bytes + _record_bytes(request, groups)) for g in groups
+    )
+    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if os.path.exists(path))).free
     if needed > free:
         raise _too_large(request, needed, f"disk space in {folder}", free, _SPLIT)
 

@@ -9,16 +9,16 @@ import jax
 import numpy as np
 import psutil
 from jax import lax
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from lwr_jax._xla.kernels import CPU_OPTIONS, on_cpu, one_kernel
+from lwr_jax._xla.kernels import cpu_options, on_cpu
 from lwr_jax.errors import UsageError
+from lwr_jax.sweeps.engine.memory import available_memory
 
 # A core's block is only a way to spread the cost of a call, so it is small enough to copy unnoticed.
-CORE_LANES, CORE_BYTES, CORE_STRETCHES = 16, 2**22, 2048
+CORE_LANES, CORE_BYTES = 16, 2**22
 # An accelerator holds the block's state twice, and temporaries that reach 21 times it for the planners.
-LOCKSTEP_LANES, LOCKSTEP_COPIES, LOCKSTEP_STRETCHES = 2**18, 40, 16
+LOCKSTEP_LANES, LOCKSTEP_COPIES = 2**18, 40
 
 
 class Layout(NamedTuple):
@@ -27,36 +27,54 @@ class Layout(NamedTuple):
     devices: tuple[Any, ...]
     lanes: int
     lockstep: bool  # the lanes are vmapped; otherwise each runs on its own, one after another
-    stretches: int  # the most that one call advances a seed by
 
     @property
     def width(self) -> int:
+        """Lanes on all devices together."""
         return len(self.devices) * self.lanes
 
     @property
     def sharding(self) -> NamedSharding:
+        """Of an array with a row for each lane."""
         return NamedSharding(Mesh(np.array(self.devices), ("seeds",)), PartitionSpec("seeds"))
 
-    def spread(self, function: Callable[..., Any]) -> Any:
-        """`function` of one seed, jitted for a block."""
-        options = CPU_OPTIONS if self.devices[0].platform == "cpu" and not self.lockstep else None
-        in_turn = one_kernel(lambda *block: lax.map(lambda lane: function(*lane), block))
+    def spread(self, function: Callable[..., Any], axes: Any = 0) -> Any:
+        """`function` of one seed, jitted for a block.
+
+        `axes` is as for `vmap`. Every argument has a row for each lane, and where its axis is None a batch
+        reads only the first.
+        """
+
+        def in_lockstep(*block: Any) -> Any:
+            def read(axis: int | None, part: Any) -> Any:
+                return part if axis == 0 else jax.tree.map(lambda leaf: leaf[0], part)
+
+            return jax.vmap(function, axes)(
+                *jax.tree.map(read, axes, block, is_leaf=lambda axis: axis is None)
+            )
+
+        def in_turn(*block: Any) -> Any:
+            return lax.map(lambda lane: function(*lane), block)
+
         spec = self.sharding.spec
         sharded = jax.shard_map(
-            jax.vmap(function) if self.lockstep else in_turn,
+            in_lockstep if self.lockstep else in_turn,
             mesh=self.sharding.mesh,
             in_specs=spec,
             out_specs=spec,
             check_vma=False,
         )
+        options = None if self.lockstep else cpu_options()
         return jax.jit(sharded, in_shardings=self.sharding, compiler_options=options)
 
 
 def choose_layout(jobs: int, bytes_each: int) -> Layout:
+    """The blocks for `jobs` seeds whose states take `bytes_each`, on this process's devices."""
     devices = tuple(jax.local_devices())
     if on_cpu():
-        return Layout(devices, int(np.clip(CORE_BYTES // bytes_each, 1, CORE_LANES)), False, CORE_STRETCHES)
-    memory = devices[0].memory_stats()["bytes_limit"]
+        return Layout(devices, int(np.clip(CORE_BYTES // bytes_each, 1, CORE_LANES)), lockstep=False)
+    # A device that reports no memory of its own uses the host's.
+    memory = (devices[0].memory_stats() or {}).get("bytes_limit") or available_memory()
     return lockstep_layout(devices, jobs, memory // (LOCKSTEP_COPIES * bytes_each))
 
 
@@ -66,7 +84,7 @@ def lockstep_layout(devices: tuple[Any, ...], jobs: int, most_lanes: int) -> Lay
         raise UsageError(f"one seed's state does not fit the memory of {devices[0].device_kind}")
     share = math.ceil(jobs / (len(devices) * jax.process_count()))
     blocks = math.ceil(share / min(most_lanes, LOCKSTEP_LANES))
-    return Layout(devices, math.ceil(share / blocks), True, LOCKSTEP_STRETCHES)
+    return Layout(devices, math.ceil(share / blocks), lockstep=True)
 
 
 def core_count() -> int:
@@ -77,10 +95,3 @@ def core_count() -> int:
 def worker_count() -> int:
     """Blocks to run at once. XLA does not spread a loop over cores, so each core gets a thread."""
     return max(core_count() // jax.local_device_count(), 1) if on_cpu() else 1
-
-
-def gather(value: int) -> np.ndarray:
-    """Each process's `value`. Also a barrier."""
-    if jax.process_count() == 1:
-        return np.array([value])
-    return np.asarray(multihost_utils.process_allgather(np.int32(value)))

@@ -1,84 +1,102 @@
 """The compiled functions that serve all settings of one structure, whatever their float values."""
 
 import functools
+import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from lwr_jax._xla.kernels import one_kernel
+from lwr_jax.agents.baselines import Frozen
 from lwr_jax.sweeps import training
-from lwr_jax.sweeps.engine.arrays import Arrays, pack, size_in_bytes, unpack
+from lwr_jax.sweeps.draws import EVALUATION_STREAM, INITIAL_STREAM, STEPS_DRAWN, TRAINING_STREAM, stream_key
+from lwr_jax.sweeps.engine.arrays import Arrays, pack, unpack
 from lwr_jax.sweeps.engine.devices import Layout
-from lwr_jax.sweeps.training import Episode, Frozen, Job
+from lwr_jax.sweeps.engine.signature import Signature
+from lwr_jax.sweeps.progress import untrained
+from lwr_jax.sweeps.settings import Setup
+from lwr_jax.sweeps.training import Job, Log, Schedule
 
 # Calls are kept this short so that progress, checkpoints and Ctrl-C are prompt, whatever a step costs.
 SECONDS_A_CALL = 0.2
+ALONE = Schedule(lockstep=False, steps=STEPS_DRAWN, segments=2048, plans=1, compile=one_kernel)
 
 
-class Shapes:
-    """One seed's arrays, found without computing anything. Tracing raises the agent's `UsageError`s."""
+class Order(NamedTuple):
+    """What the host asks of a block. Each array has a leading axis of lanes."""
 
-    def __init__(self, structure: Any, dtype: str) -> None:
-        setup = structure.unflatten([jax.ShapeDtypeStruct((), dtype)] * structure.num_leaves)
-        seed, number = jax.ShapeDtypeStruct((), np.uint32), jax.ShapeDtypeStruct((), np.int32)
-        self.dtype = dtype
-        self.job = Job(setup.task, setup.agent, seed, number, number, number)
-        with jax.enable_x64(dtype == "float64"):
-            self.progress = jax.eval_shape(
-                lambda job: training.prepare(job, training.untrained(job), jnp.int32(0)), self.job
-            )
-            self.packed: Arrays = jax.eval_shape(pack, self.progress)
-        self.bytes = size_in_bytes(self.packed.values())
+    setup: Setup
+    seed: Any  # uint32
+    until: Any  # stop when this many episodes are complete
+    budget: Any  # or, on a CPU, after this many segments
 
 
 class Program:
     """A function of one seed, compiled for a block when first needed."""
 
-    def __init__(self, function: Callable[..., Any], example: Any, layout: Layout, dtype: str) -> None:
-        self.layout, self.dtype, self.jitted = layout, dtype, layout.spread(function)
+    def __init__(
+        self, function: Callable[..., Any], example: Any, layout: Layout, dtype: str, axes: Any = 0
+    ) -> None:
+        self.layout, self.dtype, self.jitted = layout, dtype, layout.spread(function, axes)
         self.example = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((layout.width, *leaf.shape), leaf.dtype), example
         )
-        self.budget = layout.stretches if layout.lockstep else 4
+        self.budget, self._compiling = 4, threading.Lock()
+        self._executable: Any = None
 
-    @functools.cached_property
+    @property
     def compiled(self) -> Any:
-        with jax.enable_x64(self.dtype == "float64"):
-            return self.jitted.lower(*self.example).compile()
+        """The executable. Threads that need it at once wait for one compilation."""
+        with self._compiling, jax.enable_x64(self.dtype == "float64"):
+            self._executable = self._executable or self.jitted.lower(*self.example).compile()
+        return self._executable
 
-    def advance(self, job: Job, progress: Arrays) -> tuple[Arrays, Episode]:
+    def advance(self, order: Order, progress: Arrays) -> tuple[Arrays, Log]:
         """One call of `training.advance`, whose length follows the last call's time. Results do not."""
-        budget, began = self.budget, time.perf_counter()
-        progress, log = self.compiled(
-            job._replace(budget=np.full(self.layout.width, budget, np.int32)), progress
-        )
+        call, budget, began = self.compiled, self.budget, time.perf_counter()
+        progress, log = call(order._replace(budget=np.full(self.layout.width, budget, np.int32)), progress)
         if not self.layout.lockstep:
             jax.block_until_ready(log)
             ratio = min(SECONDS_A_CALL / (time.perf_counter() - began), 4)
-            self.budget = int(np.clip(budget * ratio, 1, self.layout.stretches))
+            self.budget = int(np.clip(budget * ratio, 1, ALONE.segments))
         return progress, log
 
 
 class Programs:
-    def __init__(self, shapes: Shapes, layout: Layout) -> None:
-        def train(job: Job, packed: Arrays) -> tuple[Arrays, Episode]:
-            progress, log = training.advance(job, unpack(packed, shapes.progress), layout.stretches)
+    """Initialising, training and evaluating a block. Of the arrays named in `shared`, lanes read one copy."""
+
+    def __init__(self, signature: Signature, layout: Layout, shared: frozenset[str] = frozenset()) -> None:
+        self.schedule = schedule = (
+            Schedule.in_lockstep(signature.setup.task.max_steps) if layout.lockstep else ALONE
+        )
+
+        def advance(stream: int, order: Order, packed: Arrays) -> tuple[Arrays, Log]:
+            task, agent, progress = order.setup.task, order.setup.agent, unpack(packed, signature.progress)
+            agent = Frozen(trained=agent) if stream == EVALUATION_STREAM else agent
+            job = Job(task, agent, stream_key(order.seed, stream), order.until, order.budget)
+            log = training.empty_log(task, progress, schedule.most_episodes)
+            progress, log = training.advance(job, progress, log, progress.episode, schedule)
             return pack(progress), log
 
-        def evaluate(job: Job, packed: Arrays) -> tuple[Arrays, Episode]:
-            return train(job._replace(agent=Frozen(trained=job.agent)), packed)
+        def initialise(order: Order) -> Arrays:
+            key = stream_key(order.seed, INITIAL_STREAM)
+            return pack(
+                untrained(order.setup.task, order.setup.agent, key, signature.progress).learner, "learner"
+            )
 
-        def initialise(job: Job) -> Arrays:
-            return pack(training.untrained(job), "learner")
+        number = jax.ShapeDtypeStruct((), np.int32)
+        order = Order(signature.setup, jax.ShapeDtypeStruct((), np.uint32), number, number)
+        axes = (0, {name: None if name in shared else 0 for name in signature.packed})
+        self.initialise = Program(initialise, (order,), layout, signature.dtype)
+        self.train, self.evaluate = (
+            Program(
+                functools.partial(advance, stream), (order, signature.packed), layout, signature.dtype, axes
+            )
+            for stream in (TRAINING_STREAM, EVALUATION_STREAM)
+        )
 
-        self.shapes, self.layout = shapes, layout
-        self.initialise = Program(initialise, (shapes.job,), layout, shapes.dtype)
-        self.train = Program(train, (shapes.job, shapes.packed), layout, shapes.dtype)
-        self.evaluate = Program(evaluate, (shapes.job, shapes.packed), layout, shapes.dtype)
 
-
-shapes_for = functools.lru_cache(maxsize=256)(Shapes)
 programs_for = functools.lru_cache(maxsize=64)(Programs)

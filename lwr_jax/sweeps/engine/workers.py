@@ -16,6 +16,7 @@ WATCH_SECONDS = 0.1
 
 
 def compile_all(programs: list[Program]) -> None:
+    """Compile the `programs` side by side."""
     with ThreadPoolExecutor(core_count()) as pool:
         list(pool.map(lambda program: program.compiled, programs))
 

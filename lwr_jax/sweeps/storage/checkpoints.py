@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lwr_jax.sweeps.engine.arrays import Arrays, concatenate, rows, size_in_bytes
+from lwr_jax.sweeps.engine.arrays import Arrays, concatenate, rows, size_in_bytes, under
 from lwr_jax.sweeps.engine.blocks import Block, Group
 from lwr_jax.sweeps.request import Request
-from lwr_jax.sweeps.results import Results, columns
+from lwr_jax.sweeps.results import Results
 from lwr_jax.sweeps.storage.folder import RunFolder
 
 # A crash costs at most a tenth of the time spent so far, within these limits in seconds.
@@ -21,8 +21,11 @@ UNSAVED_BYTES = 2**21
 
 
 class Checkpoints:
+    """Keeps `results` and a run folder in step."""
+
     def __init__(self, folder: RunFolder, request: Request, results: Results) -> None:
         self.folder, self.request, self.results = folder, request, results
+        self._record = under(results.columns, "training") | under(results.columns, "curve")
         self._absorbed: set[Path] = set()
         self._resumable: dict[int, tuple[Arrays, int]] = {}
         self._unsaved: dict[Group, list[Arrays]] = defaultdict(list)
@@ -48,7 +51,10 @@ class Checkpoints:
             self._resumable |= {job: (part, row) for row, job in enumerate(part["jobs"]) if not finished[job]}
 
     def restore(self, block: Block, progress: Arrays) -> Arrays:
-        """`progress`, with the lanes of jobs that were under way put back as they were."""
+        """`progress`, with the lanes of jobs that were under way put back as they were.
+
+        A job that an earlier release saved with other arrays starts again.
+        """
         found = [
             (job, lane) for job, lane in zip(block.jobs, block.lanes, strict=True) if job in self._resumable
         ]
@@ -56,13 +62,16 @@ class Checkpoints:
             progress = {name: np.array(array) for name, array in progress.items()}
         for job, lane in found:
             part, row = self._resumable.pop(job)
-            for name, array in progress.items():
-                array[lane] = part[name][row]
-            for name, column in columns(self.results.training, "training").items():
-                column[job] = part[name][row]
+            part = {"outside": np.zeros_like(part["episode"])} | part
+            if all(name in part and part[name].shape[1:] == x.shape[1:] for name, x in progress.items()):
+                for name, array in progress.items():
+                    array[lane] = part[name][row]
+                for name in self._record.keys() & part.keys():
+                    self._record[name][job] = part[name][row]
         return progress
 
     def add(self, group: Group, part: Arrays) -> None:
+        """Take finished jobs, which are written once there are enough of them."""
         self._unsaved[group].append(part)
         self._unsaved_bytes += size_in_bytes(part.values())
         if self._unsaved_bytes > UNSAVED_BYTES:
@@ -70,9 +79,11 @@ class Checkpoints:
 
     @property
     def due(self) -> bool:
+        """Whether it is time to `save`."""
         return time.monotonic() >= self._due
 
     def save(self, under_way: dict[Block, Arrays]) -> None:
+        """Write the finished jobs, and the progress of the blocks `under_way`."""
         self._save_finished()
         began = time.monotonic()
         self._save_partial(under_way)
@@ -89,7 +100,7 @@ class Checkpoints:
     def _save_partial(self, under_way: dict[Block, Arrays]) -> None:
         parts = defaultdict(list)
         for block, progress in under_way.items():
-            record = rows(columns(self.results.training, "training"), block.jobs)
+            record = rows(self._record, block.jobs)
             parts[block.group].append({"jobs": block.jobs} | block.extract(progress) | record)
         self._generations.append(
             [self.folder.write("partial", self.request, concatenate(p)) for p in parts.values()]
