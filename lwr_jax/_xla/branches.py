@@ -1,11 +1,12 @@
-"""A branch that XLA cannot hoist work out of."""
+"""Branches that skip work on a CPU."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from lwr_jax._xla.kernels import on_cpu
 from lwr_jax.loops import bounded_while
 
 T = TypeVar("T")
@@ -21,3 +22,14 @@ def call_if(condition: Array, change: Callable[[T, Array], T], state: T, index: 
     return bounded_while(
         lambda carry: carry[1] >= 0, lambda _, carry: (change(*carry), jnp.int32(-1)), carry, 1
     )[0]
+
+
+def with_shortcut(exact: Callable[[], T], shortcut: Callable[[], tuple[T, Array]]) -> T:
+    """`exact()`, or the result of `shortcut()`, which also says whether it holds, as it nearly always does.
+
+    A CPU branches on that. A batch would compute both, so an accelerator computes only the first.
+    """
+    if not on_cpu():
+        return exact()
+    result, holds = shortcut()
+    return lax.cond(holds, lambda: result, exact)

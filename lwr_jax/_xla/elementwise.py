@@ -1,10 +1,22 @@
-"""Elementwise operations, less the parts that cost time and are not needed."""
+"""Elementwise operations, less the work that is not needed."""
+
+from typing import TypeVar
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
+
+from lwr_jax._xla.kernels import on_cpu
+from lwr_jax._xla.support import FUSION_EMITTERS
+
+T = TypeVar("T")
 
 
 def clip_finite(limit: Array | float, values: Array) -> Array:
     """`jnp.clip(values, -limit, limit)` less its handling of NaN, which doubles its time on a CPU."""
     values = jnp.where(values < limit, values, limit)
     return jnp.where(values > -limit, values, -limit)
+
+
+def computed_once(value: T) -> T:
+    """`value`, kept in memory. The newer CPU emitter would compute it again inside each of its users."""
+    return lax.optimization_barrier(value) if FUSION_EMITTERS and on_cpu() else value

@@ -5,39 +5,27 @@ arithmetic of a learning step. It can emit a whole call as one kernel, but does 
 loops. `one_kernel` asks for that through the call's attributes, so no process-wide flag is needed.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 from jax import lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
 from lwr_jax._xla import faulty_sums
+from lwr_jax._xla.support import cpu_options, has_kernels, mark_as_kernel
 
 faulty_sums.avoid()
 
 R = TypeVar("R")
-
-CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # Library fusions cannot be part of a single kernel, and split reductions do not vectorise.
-    "xla_cpu_experimental_ynn_fusion_type": "",
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",
-    # Without this, an array that a step both reads and updates is often copied whole on every step.
-    "xla_cpu_copy_insertion_use_region_analysis": True,
-}
 
 _NEED_RUNTIME = {"sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "rng_bit_generator"}
 _CALLS = {"jit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call"}
 _RANDOM = {"threefry2x32"} | {f"random_{op}" for op in ("bits", "fold_in", "seed", "split", "unwrap", "wrap")}
 _LAX = {value.name for value in vars(lax).values() if isinstance(value, core.Primitive)}
 _EMITTABLE = (_LAX | _CALLS | _RANDOM | {"add_any", "stack", "unstack", "tile", "pvary"}) - _NEED_RUNTIME
-
-
-def cpu_options() -> dict[str, Any]:
-    return CPU_OPTIONS
 
 
 def fits_one_kernel(jaxpr: core.Jaxpr, sum_limit: float = math.inf) -> bool:
@@ -59,7 +47,7 @@ def fits_one_kernel(jaxpr: core.Jaxpr, sum_limit: float = math.inf) -> bool:
 
 
 def one_kernel(function: Callable[..., R], sum_limit: float = math.inf) -> Callable[..., R]:
-    """Mark `function` to be emitted as one CPU kernel if it can be. Large sums need `CPU_OPTIONS`."""
+    """Mark `function` to be emitted as one CPU kernel if it can be. Large sums need `cpu_options`."""
 
     @jax.jit
     def call(*arguments: Any) -> tuple[R, Any]:
@@ -70,8 +58,8 @@ def one_kernel(function: Callable[..., R], sum_limit: float = math.inf) -> Calla
     def marked(*arguments: Any) -> R:
         # The barriers stop XLA from folding a constant argument into the call, and from dropping the witness.
         outputs = call(*lax.optimization_barrier(arguments))
-        if fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr, sum_limit):
-            outputs = set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+        if fits_one_kernel(call.trace(*arguments).jaxpr.jaxpr, sum_limit) and has_kernels():
+            outputs = mark_as_kernel(outputs)
         return lax.optimization_barrier(outputs)[0]
 
     return marked
@@ -84,12 +72,15 @@ def _first_element(leaf: jax.Array) -> jax.Array:
 
 
 def on_cpu() -> bool:
+    """Whether JAX computes on a CPU by default."""
     return jax.default_backend() == "cpu"
 
 
 def jit_as_kernel(function: Callable[..., R]) -> Callable[..., R]:
     """`jax.jit`, as one CPU kernel if it can be. It must not be called under another transformation."""
-    return jax.jit(one_kernel(function), compiler_options=CPU_OPTIONS)
+    # The options are looked up at the first call, since that starts JAX's back end.
+    jitted = functools.cache(lambda: jax.jit(one_kernel(function), compiler_options=cpu_options()))
+    return lambda *arguments: jitted()(*arguments)
 
 
 def tracing() -> bool:

@@ -5,6 +5,7 @@ from typing import Protocol
 import jax.numpy as jnp
 from jax import Array
 
+from lwr_jax._xla.elementwise import computed_once
 from lwr_jax._xla.minima import smallest
 from lwr_jax._xla.sums import contract
 
@@ -113,9 +114,9 @@ def reshape_fields(metric: Array, offset: Array, active: list[Array], error: Arr
 
 def stretch(metric: Array, offset: Array, growth: Array) -> Array:
     """D + T (Dd)(Dd)ᵀ, which multiplies dᵀDd by 1 + `growth` [unit]: positive definite if that is above 0."""
-    pulled = contract(metric, offset)
+    pulled = computed_once(contract(metric, offset))
     squared_distance = contract(pulled, offset)
     # At x = c the rule is 0/0 and there is no direction to change.
     apart = squared_distance > 1e-12
-    step = jnp.where(apart, growth, 0) / jnp.where(apart, squared_distance, 1)
+    step = computed_once(jnp.where(apart, growth, 0) / jnp.where(apart, squared_distance, 1))
     return metric + step * (pulled[:, None] * pulled)

@@ -6,13 +6,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from lwr_jax._xla.sums import weighted_mean
+from lwr_jax._xla.branches import with_shortcut
+from lwr_jax._xla.sums import two_sums
+from lwr_jax._xla.writes import step_row
 from lwr_jax.agents.values.base import Lesson
 from lwr_jax.agents.values.local_models import Fields, LocalValues
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
 from lwr_jax.loops import with_row
 from lwr_jax.lwr import rules, units
+
+FAINTEST = 1e-13
 
 
 class PaperState(NamedTuple):
@@ -52,19 +56,33 @@ class PaperModels(LocalValues, tag="paper-models"):
         return PaperCode(observation, weight)
 
     def values(self, state: PaperState, code: PaperCode) -> Array:
-        def blend(fields: Fields, coefficients: Array) -> Array:
-            _, weight, feature = code.through(fields)
-            return weighted_mean(units.local_predictions(coefficients, feature), weight)
+        def exact(fields: Fields, coefficients: Array) -> Array:
+            distance, _, feature = code.through(fields)
+            return units.blend(units.local_predictions(coefficients, feature), units.shares(distance))
 
-        return jax.vmap(blend, (0 if self.adapt else None, 0))(*state)
+        def sums(fields: Fields, coefficients: Array) -> tuple[Array, Array]:
+            _, weight, feature = code.through(fields)
+            return two_sums(weight * units.local_predictions(coefficients, feature), weight)
+
+        def as_written() -> tuple[Array, Array]:
+            """Eq. 2 itself, which holds unless every w is near the floor of `units.activations`."""
+            weighted, total = jax.vmap(sums, axes)(*state)
+            return weighted / total, (total > FAINTEST).all()
+
+        axes = (0 if self.adapt else None, 0)
+        return with_shortcut(lambda: jax.vmap(exact, axes)(*state), as_written)
 
     def learn(self, state: PaperState, lesson: Lesson) -> PaperState:
         fields, action, observation = state.fields, lesson.output, lesson.code.observation
         own = jax.tree.map(lambda field: field[action], fields) if self.adapt else fields
         distance, weight, feature = lesson.code.through(own)
         error = lesson.target - units.local_predictions(state.coefficients[action], feature)
-        taken = jnp.arange(len(state.coefficients))[:, None] == action
-        step = jnp.where(taken, self.alpha * weight * error, 0)
+        coefficients = step_row(
+            lambda old, step: rules.delta_rule(old, feature, step),
+            state.coefficients,
+            action,
+            self.alpha * weight * error,
+        )
         if self.adapt:
             offset = units.offsets(own.centers, observation)
             centers, metric = rules.adapt_fields(
@@ -74,4 +92,4 @@ class PaperModels(LocalValues, tag="paper-models"):
                 centers=with_row(fields.centers, action, centers),
                 metric=with_row(fields.metric, action, metric),
             )
-        return PaperState(fields, rules.delta_rule(state.coefficients, feature, step))
+        return PaperState(fields, coefficients)

@@ -5,6 +5,7 @@ from typing import NamedTuple, final
 import jax.numpy as jnp
 from jax import Array
 
+from lwr_jax._xla.writes import add_at
 from lwr_jax.agents.values.base import Lesson, ValueFunction
 from lwr_jax.agents.values.traces import RecentSteps
 from lwr_jax.config import setting
@@ -63,9 +64,9 @@ class Tiles(ValueFunction, tag="tiles"):
         alpha, settled = self.alpha / self.tilings, state.weights[lesson.output, lesson.code].sum()
         if state.trace is None or state.recent is None:
             step = alpha * (lesson.target - settled)
-            return state._replace(weights=_add(state.weights, lesson.output, lesson.code, step))
+            return state._replace(weights=add_at(state.weights, lesson.output, lesson.code, step))
         recent, trace, oldest = state.recent.learn(state.trace, lesson, settled, alpha, self.trace_decay)
-        return state._replace(weights=_add(state.weights, *oldest), trace=trace, recent=recent)
+        return state._replace(weights=add_at(state.weights, *oldest), trace=trace, recent=recent)
 
     def clear(self, state: TilesState) -> TilesState:
         return state if state.trace is None else state._replace(trace=jnp.zeros_like(state.trace))
@@ -74,10 +75,3 @@ class Tiles(ValueFunction, tag="tiles"):
 def _mix(entry: Array) -> Array:
     entry = (entry + 1) * jnp.uint32(0x9E3779B1)
     return entry ^ (entry >> 15)
-
-
-def _add(weights: Array, output: Array, code: Array, amount: Array) -> Array:
-    # One index at a time: a many-index scatter cannot be part of a single CPU kernel.
-    for entry in code:
-        weights = weights.at[output, entry].add(amount)
-    return weights

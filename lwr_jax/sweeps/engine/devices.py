@@ -11,7 +11,8 @@ import psutil
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from lwr_jax._xla.kernels import cpu_options, on_cpu
+from lwr_jax._xla.kernels import on_cpu
+from lwr_jax._xla.support import cpu_options
 from lwr_jax.errors import UsageError
 from lwr_jax.sweeps.engine.memory import available_memory
 
