@@ -20,3 +20,13 @@ def clip_finite(limit: Array | float, values: Array) -> Array:
 def computed_once(value: T) -> T:
     """`value`, kept in memory. The newer CPU emitter would compute it again inside each of its users."""
     return lax.optimization_barrier(value) if FUSION_EMITTERS and on_cpu() else value
+
+
+def worth_keeping(value: T) -> T | None:
+    """`value` on a CPU. None on an accelerator, which computes it again sooner than it reads it back."""
+    return value if on_cpu() else None
+
+
+def unfused(value: T) -> T:
+    """`value`, kept in memory on an accelerator, so that its users are not drawn into its kernel."""
+    return value if on_cpu() else lax.optimization_barrier(value)

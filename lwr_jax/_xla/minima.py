@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.kernels import on_cpu
+
 
 def ordinals(values: Array, kind: str = "int") -> Array:
     """Integers in the same order as `values`, which are not negative: such floats order as their bits do."""
@@ -20,7 +22,9 @@ def ties(values: Array) -> Array:
 
 
 def argmin(values: Array) -> Array:
-    """The first index of the minimum. `jnp.argmin` does not vectorise."""
+    """The first index of the minimum. `jnp.argmin` does not vectorise on a CPU."""
+    if not on_cpu():
+        return values.argmin().astype(jnp.int32)
     last = len(values) - 1
     return jnp.where(ties(values), jnp.arange(last + 1, dtype=jnp.int32), last).min()
 

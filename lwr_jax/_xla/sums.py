@@ -4,6 +4,7 @@ import functools
 import operator
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -20,13 +21,13 @@ def contract(a: Array, b: Array) -> Array:
     """Σᵢ a[..., i, :] b[i]: the product along the axis before the units. `b` is [n, unit]."""
     b = jnp.moveaxis(b, 0, -2)
     (length, count), missing = b.shape[-2:], tuple(range(a.ndim - b.ndim))
-    if not on_cpu() or (not FUSION_EMITTERS and length <= (LONGEST_INNER if a.ndim > 2 else LONGEST_OUTER)):
-        return (a * jnp.expand_dims(b, missing)).sum(-2)
     written_out = length <= LONGEST_INNER or (count <= FEW_UNITS and length <= LONGEST_WRITTEN_OUT)
-    if written_out and FUSION_EMITTERS:
-        # This emitter leaves a sum scalar if another is nested in it.
+    # The newer CPU emitter leaves a sum scalar if another is nested in it, and a GPU stores the inner one.
+    if (FUSION_EMITTERS and written_out) if on_cpu() else length <= LONGEST_OUTER:
         terms = (a[..., i, :] * jnp.expand_dims(b[..., i, :], missing) for i in range(length))
         return functools.reduce(operator.add, terms)
+    if not on_cpu() or length <= (LONGEST_INNER if a.ndim > 2 else LONGEST_OUTER):
+        return (a * jnp.expand_dims(b, missing)).sum(-2)
 
     def term(i: Array | int) -> Array:
         left, right = (
@@ -45,10 +46,26 @@ def two_sums(a: Array, b: Array) -> tuple[Array, Array]:
     return lax.reduce((a, b), (zero, zero), lambda x, y: (x[0] + y[0], x[1] + y[1]), (0,))
 
 
+def softmax_mean(logits: Array, values: Array) -> Array:
+    """`(jax.nn.softmax(logits) * values).sum()` of two vectors, in one pass that stores no weights."""
+
+    def combine(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+        top = lax.max(a[0], b[0])
+        left, right = lax.exp(a[0] - top), lax.exp(b[0] - top)
+        return top, left * a[1] + right * b[1], left * a[2] + right * b[2]
+
+    start = tuple(jnp.array(value, values.dtype) for value in (jnp.finfo(values.dtype).min, 0, 0))
+    _, weighted, total = lax.reduce((logits, values, jnp.ones_like(values)), start, combine, (0,))
+    return weighted / total
+
+
 def sum_components(add: Callable[..., Array], weights: Array, *others: Array) -> Array:
     """Run `total = add(total, weights[k], others[0][k], ...)` over the components, from zeros [neuron].
 
-    A loop makes XLA work `others` out once. In a plain sum it does so for every neuron, ten times slower.
+    On a CPU, a loop makes XLA work `others` out once. In a plain sum it does so for every neuron, ten
+    times slower.
     """
     zeros = jnp.zeros_like(weights[0])
+    if not on_cpu():
+        return jax.vmap(functools.partial(add, zeros))(weights, *others).sum(0)
     return lax.scan(lambda total, row: (add(total, *row), None), zeros, (weights, *others), unroll=5)[0]

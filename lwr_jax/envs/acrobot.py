@@ -1,7 +1,7 @@
 """The acrobot (Sutton 1996), with the dynamics of Gymnasium's Acrobot-v1."""
 
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +36,8 @@ class Acrobot(Environment, tag="acrobot"):
     max_steps: int = setting(500, "step limit of an episode", low=1, high=10**9)
     torque: float = setting(1.0, "strength of the motor", low=0)
     gravity: float = setting(9.8, "acceleration of gravity", low=0)
+
+    confined: ClassVar[bool] = True
 
     @property
     def spaces(self) -> Spaces:

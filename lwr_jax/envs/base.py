@@ -1,7 +1,7 @@
 """What a task must provide to run in `sweep`."""
 
 import abc
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -20,7 +20,11 @@ class Environment(Config):
 
     max_steps: int = setting(200, "step limit of an episode", low=1, high=10**9)
 
+    # True if no observation can leave the box, which spares every step a check. It is not inherited.
+    confined: ClassVar[bool] = False
+
     def __init_subclass__(cls, tag: str | None = None) -> None:
+        cls.confined = vars(cls).get("confined", False)
         super().__init_subclass__(tag)
         boundary.wrap_methods(cls, spaces=_spaces, reset=_reset, step=_step)
 

@@ -1,6 +1,6 @@
 """Mountain Car (Moore 1991), with the dynamics of Gymnasium's MountainCar-v0."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -43,6 +43,8 @@ class MountainCar(Environment, tag="mountain-car"):
     force: float = setting(0.001, "acceleration of the engine", low=0)
     gravity: float = setting(0.0025, "pull of the slope", low=0)
     goal: float = setting(0.5, "position that ends the episode", low=LEFT_WALL, high=RIGHT_WALL)
+
+    confined: ClassVar[bool] = True
 
     @property
     def spaces(self) -> Spaces:

@@ -1,5 +1,7 @@
 """Mountain Car with a throttle, with the dynamics of Gymnasium's MountainCarContinuous-v0."""
 
+from typing import ClassVar
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -16,6 +18,8 @@ class MountainCarContinuous(Environment, tag="mountain-car-continuous"):
     force: float = setting(0.0015, "acceleration of the engine at full throttle", low=0)
     gravity: float = setting(0.0025, "pull of the slope", low=0)
     goal: float = setting(0.45, "position that ends the episode", low=LEFT_WALL, high=RIGHT_WALL)
+
+    confined: ClassVar[bool] = True
 
     @property
     def spaces(self) -> Spaces:

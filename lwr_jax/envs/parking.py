@@ -1,6 +1,6 @@
 """Backing a car into a garage: the task of Ikeya and Osana, who give no dimensions or reward."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,6 +48,8 @@ class Parking(Environment, tag="parking"):
             raise UsageError(f"start_x ± spread_x must be in the lot, within ±{geometry.LOT_HALF_WIDTH:g}")
         if not self.spread_y - geometry.LOT_DEPTH <= self.start_y <= -self.spread_y:
             raise UsageError(f"start_y ± spread_y must be in the lot, from −{geometry.LOT_DEPTH:g} to 0")
+
+    confined: ClassVar[bool] = True
 
     @property
     def spaces(self) -> Spaces:

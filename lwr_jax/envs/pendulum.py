@@ -1,6 +1,6 @@
 """Swinging a pendulum up, with the dynamics of Gymnasium's Pendulum-v1."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +34,8 @@ class Pendulum(Environment, tag="pendulum"):
     gravity: float = setting(10.0, "acceleration of gravity", low=0)
     mass: float = setting(1.0, "mass of the rod", positive=True)
     length: float = setting(1.0, "length of the rod", positive=True)
+
+    confined: ClassVar[bool] = True
 
     @property
     def spaces(self) -> Spaces:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from lwr_jax._xla.elementwise import unfused
 from lwr_jax._xla.minima import argmin, least, ties
 from lwr_jax._xla.sums import sum_components
 from lwr_jax.kfm.memory import Config, State, as_pattern
@@ -49,7 +50,7 @@ def compete(config: Config, state: State, query: ArrayLike, known: ArrayLike | N
         above = jnp.where(similarity >= config.threshold - ROUNDING, jnp.maximum(similarity, 0), 0)
         strength = jnp.where(matched, above, ties(mismatch).astype(query.dtype))
         shares = strength * (1 / strength.sum())
-    return Winners(shares, highest, matched & usable)
+    return Winners(unfused(shares), highest, matched & usable)
 
 
 def _count_agreement(total: Array, weight: Array, value: Array, tolerance: Array) -> Array:

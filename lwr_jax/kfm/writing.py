@@ -69,7 +69,7 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
             clip_finite(FARTHEST, so_far.remaining * (1 - strength * rate * state.plasticity * near))
         )
 
-    end = bounded_while(too_far, one_pass, approach(jnp.ones_like(initial)), config.passes)
+    end = bounded_while(too_far, one_pass, approach(jnp.ones_like(initial)), config.passes, unroll=5)
     remaining, _, winner = end
     wanted = finite & (strength > 0)
     stored = wanted & ~too_far(end)

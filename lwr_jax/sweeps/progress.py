@@ -60,7 +60,9 @@ def step(task: Environment, agent: Agent, progress: Progress, key: Array, noise:
     outcome = outcome._replace(truncated=outcome.truncated | task.out_of_time(steps))
     learner, action = agent.step(progress.learner, outcome, noise)
     # A task may end an episode because it left the box.
-    strayed = ~_inside(observations, outcome.observation) & ~outcome.terminated
+    strayed = (
+        False if task.confined is True else ~_inside(observations, outcome.observation) & ~outcome.terminated
+    )
     return progress._replace(
         learner=learner,
         world=world,

@@ -15,7 +15,7 @@ from lwr_jax.files import Location
 from lwr_jax.sweeps.dataset import dataset
 from lwr_jax.sweeps.design import Design, episode_count, recorded_design
 from lwr_jax.sweeps.encoding import decode
-from lwr_jax.sweeps.engine.arrays import Arrays, rows, under, unpack, within
+from lwr_jax.sweeps.engine.arrays import Arrays, rows, unpack, within
 from lwr_jax.sweeps.engine.blocks import Block, Group, make_groups
 from lwr_jax.sweeps.engine.devices import worker_count
 from lwr_jax.sweeps.engine.signature import Signature, signature_of
@@ -129,7 +129,7 @@ class Run:
             self._results.learners(np.array([setting * seeds + seed])),
         )
         with jax.enable_x64(self.request.dtype == "float64"):
-            arrays = jax.device_put(rows(_fitted(stored, signature), 0))
+            arrays = jax.device_put(rows(signature.fitted(stored), 0))
             return unpack(arrays, signature.progress.learner, "learner")
 
     def policy(self, seed: int = 0, setting: int = 0) -> Callable[[Any], Any]:
@@ -193,7 +193,7 @@ class Run:
 
         def learners(jobs: np.ndarray) -> Arrays:
             stored = self._results.learners(origin[jobs // seeds] * seeds + jobs % seeds)
-            return _fitted(stored, signatures[jobs[0] // seeds])
+            return signatures[jobs[0] // seeds].fitted(stored)
 
         for setting in {(id(signatures[s]), parents[s]): s for s in signatures}.values():
             learners(np.array([setting * seeds]))
@@ -212,19 +212,6 @@ class Run:
 
 def _totals(columns: Arrays) -> Episode:
     return Episode(*(columns[name] for name in Episode._fields))
-
-
-def _fitted(stored: Arrays, signature: Signature) -> Arrays:
-    """The agents' `stored` arrays [job, ...], if they are what the agent of `signature` keeps."""
-    needed = under(signature.packed, "learner")
-    for name in stored | needed:
-        old, new = (
-            stored[name].shape[1:] if name in stored else None,
-            getattr(needed.get(name), "shape", None),
-        )
-        if old != new:
-            raise UsageError(f"the trained agents do not fit: {name} has shape {old}, not {new}")
-    return {name: stored[name].astype(leaf.dtype, copy=False) for name, leaf in needed.items()}
 
 
 def open_run(path: Location, find_preset: FindPreset) -> Run:

@@ -25,7 +25,7 @@ Log = dict[str, Array]  # each [episode]
 
 # Steps that a batch compiles together. On an H100, two are a tenth faster than one, and more add little.
 UNROLL = 2
-LONGEST_LOCKSTEP_SEGMENT, STEPS_BETWEEN_PLANS, LOCKSTEP_STEPS = 8, 64, 512
+LONGEST_LOCKSTEP_SEGMENT, STEPS_BETWEEN_PLANS, LOCKSTEP_STEPS = 16, 64, 512
 
 
 class Job(NamedTuple):

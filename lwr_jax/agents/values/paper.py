@@ -1,5 +1,6 @@
 """The LWR paper's action values (section 3.2)."""
 
+import functools
 from typing import NamedTuple, final
 
 import jax
@@ -7,13 +8,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax._xla.branches import with_shortcut
-from lwr_jax._xla.sums import two_sums
-from lwr_jax._xla.writes import step_row
+from lwr_jax._xla.elementwise import unfused, worth_keeping
+from lwr_jax._xla.sums import softmax_mean, two_sums
+from lwr_jax._xla.writes import change_units, step_row
 from lwr_jax.agents.values.base import Lesson
 from lwr_jax.agents.values.local_models import Fields, LocalValues
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
-from lwr_jax.loops import with_row
 from lwr_jax.lwr import rules, units
 
 FAINTEST = 1e-13
@@ -26,7 +27,9 @@ class PaperState(NamedTuple):
 
 class PaperCode(NamedTuple):
     observation: Array  # [observation]
-    weight: Array | None  # [unit], kept only where fields are fixed: it is then the same for every action
+    weight: (
+        Array | None
+    )  # [unit], which can be kept if fields are fixed: it is then the same for every action
 
     def through(self, fields: Fields) -> tuple[Array, Array, Array]:
         """One model's dᵀDd, w and x̃."""
@@ -52,13 +55,15 @@ class PaperModels(LocalValues, tag="paper-models"):
         return PaperState(fields, coefficients)
 
     def encode(self, state: PaperState, observation: Array) -> PaperCode:
-        weight = None if self.adapt else units.activations(state.fields.evaluate(observation)[0])
+        weight = (
+            None if self.adapt else worth_keeping(units.activations(state.fields.evaluate(observation)[0]))
+        )
         return PaperCode(observation, weight)
 
     def values(self, state: PaperState, code: PaperCode) -> Array:
-        def exact(fields: Fields, coefficients: Array) -> Array:
-            distance, _, feature = code.through(fields)
-            return units.blend(units.local_predictions(coefficients, feature), units.shares(distance))
+        def exact(fields: Fields, coefficients: Array, observation: Array) -> Array:
+            distance, feature = fields.evaluate(observation)
+            return softmax_mean(-0.5 * distance, units.local_predictions(coefficients, feature))
 
         def sums(fields: Fields, coefficients: Array) -> tuple[Array, Array]:
             _, weight, feature = code.through(fields)
@@ -70,13 +75,16 @@ class PaperModels(LocalValues, tag="paper-models"):
             return weighted / total, (total > FAINTEST).all()
 
         axes = (0 if self.adapt else None, 0)
-        return with_shortcut(lambda: jax.vmap(exact, axes)(*state), as_written)
+        observations = unfused(jnp.tile(code.observation, (len(state.coefficients), 1)))
+        return with_shortcut(lambda: jax.vmap(exact, (*axes, 0))(*state, observations), as_written)
 
     def learn(self, state: PaperState, lesson: Lesson) -> PaperState:
         fields, action, observation = state.fields, lesson.output, lesson.code.observation
         own = jax.tree.map(lambda field: field[action], fields) if self.adapt else fields
         distance, weight, feature = lesson.code.through(own)
         error = lesson.target - units.local_predictions(state.coefficients[action], feature)
+        if self.adapt:
+            distance, error = unfused((distance, error))
         coefficients = step_row(
             lambda old, step: rules.delta_rule(old, feature, step),
             state.coefficients,
@@ -85,11 +93,14 @@ class PaperModels(LocalValues, tag="paper-models"):
         )
         if self.adapt:
             offset = units.offsets(own.centers, observation)
-            centers, metric = rules.adapt_fields(
-                self, own.centers, own.metric, offset, distance, jnp.abs(error)
+            centers, metric = change_units(
+                functools.partial(rules.adapt_fields, self),
+                (fields.centers, fields.metric),
+                action,
+                rules.most_active(distance, self.ranked),
+                offset,
+                distance,
+                jnp.abs(error),
             )
-            fields = fields._replace(
-                centers=with_row(fields.centers, action, centers),
-                metric=with_row(fields.metric, action, metric),
-            )
+            fields = fields._replace(centers=centers, metric=metric)
         return PaperState(fields, coefficients)

@@ -90,7 +90,7 @@ class Programs:
         number = jax.ShapeDtypeStruct((), np.int32)
         order = Order(signature.setup, jax.ShapeDtypeStruct((), np.uint32), number, number)
         axes = (0, {name: None if name in shared else 0 for name in signature.packed})
-        self.initialise = Program(initialise, (order,), layout, signature.dtype)
+        self.initialise = Program(schedule.compile(initialise), (order,), layout, signature.dtype)
         self.train, self.evaluate = (
             Program(
                 functools.partial(advance, stream), (order, signature.packed), layout, signature.dtype, axes

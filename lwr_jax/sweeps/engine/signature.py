@@ -10,8 +10,8 @@ from lwr_jax.envs.boundary import checked_action
 from lwr_jax.errors import UsageError
 from lwr_jax.sweeps import fingerprint
 from lwr_jax.sweeps.draws import seed_key
-from lwr_jax.sweeps.engine.arrays import Arrays, named, pack, size_in_bytes
-from lwr_jax.sweeps.progress import logged, rehearse
+from lwr_jax.sweeps.engine.arrays import Arrays, named, pack, size_in_bytes, under
+from lwr_jax.sweeps.progress import at_start, begin, logged, rehearse
 from lwr_jax.sweeps.settings import Setup
 
 STARTS_CHECKED = 16
@@ -44,6 +44,37 @@ class Signature:
         self.constant = frozenset(name for name in before if before[name] is after[name])
         action = checked_action(agent.greedy(last.learner, task.reset(key)[1]), task.spaces.actions)
         return last, logged(task, last), (action, agent.plan_due(last.learner))
+
+    @functools.cached_property
+    def transient(self) -> frozenset[str]:
+        """The names of the agent's arrays that matter only within an episode: `begin` does not read them."""
+
+        def between_episodes(learner: Any, setup: Setup, seed: Any) -> Any:
+            started = begin(setup.task, setup.agent, at_start(learner, None, None), seed_key(seed))
+            return started, setup.agent.greedy(learner, setup.task.reset(seed_key(seed))[1])
+
+        with jax.enable_x64(self.dtype == "float64"):
+            jaxpr = jax.make_jaxpr(between_episodes)(self.progress.learner, self.setup, np.uint32(0)).jaxpr
+        read = {id(v) for variables in (jaxpr.outvars, *(e.invars for e in jaxpr.eqns)) for v in variables}
+        names = named(self.progress.learner, "learner")
+        return frozenset(name for name, v in zip(names, jaxpr.invars, strict=False) if id(v) not in read)
+
+    def fitted(self, stored: Arrays) -> Arrays:
+        """The agents' `stored` arrays [job, ...], between episodes, as this agent keeps them on this device.
+
+        Devices and releases differ in what an agent keeps within an episode. Any other misfit is refused.
+        """
+        jobs, arrays = len(next(iter(stored.values()), ())), {}
+        for name, leaf in under(self.packed, "learner").items():
+            found = stored[name].shape[1:] if name in stored else None
+            if found != leaf.shape and name not in self.transient:
+                raise UsageError(f"the trained agents do not fit: {name} has shape {found}, not {leaf.shape}")
+            arrays[name] = (
+                stored[name].astype(leaf.dtype, copy=False)
+                if found == leaf.shape
+                else np.zeros((jobs, *leaf.shape), leaf.dtype)
+            )
+        return arrays
 
     def __eq__(self, other: Any) -> bool:
         return (self.structure, self.dtype, self.code) == (other.structure, other.dtype, other.code)
