@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 from lwr_jax.errors import RunFolderError, UsageError
 
 if TYPE_CHECKING:
-    from lwr_jax.api import load, sweep
+    from lwr_jax.api import load, sweep, train
     from lwr_jax.reporting.report import report
     from lwr_jax.sweeps.run import Run
 
 __version__ = "0.2.0"
-__all__ = ["Run", "RunFolderError", "UsageError", "load", "report", "sweep"]
+__all__ = ["Run", "RunFolderError", "UsageError", "load", "report", "sweep", "train"]
 
 # Imported on first use, so that `lwr-jax --help` and `lwr_jax.reference` do not load JAX.
-_HOMES = {"Run": "sweeps.run", "load": "api", "sweep": "api", "report": "reporting.report"}
+_HOMES = {"Run": "sweeps.run", "load": "api", "sweep": "api", "train": "api", "report": "reporting.report"}
 _MODULES = ("agents", "envs", "kfm", "lwr", "reference", "sklearn")
 
 

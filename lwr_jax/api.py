@@ -1,12 +1,21 @@
-"""`sweep` and `load`, which join the presets' names to the machinery of `lwr_jax.sweeps`."""
+"""`sweep`, `train` and `load`, which join the presets' names to the machinery of `lwr_jax.sweeps`."""
 
 from typing import Any
 
+import jax
+from jax import Array
+
+from lwr_jax.agents.base import Agent
 from lwr_jax.envs.base import Environment
+from lwr_jax.errors import UsageError
 from lwr_jax.files import Location
 from lwr_jax.presets import preset_of
-from lwr_jax.sweeps.design import Agents, Settings, make_design
+from lwr_jax.sweeps import pure
+from lwr_jax.sweeps.design import Agents, Settings, episode_count, make_design
+from lwr_jax.sweeps.points import agent_name
+from lwr_jax.sweeps.pure import TrainingLog
 from lwr_jax.sweeps.run import Run, open_run
+from lwr_jax.sweeps.settings import Setup
 from lwr_jax.sweeps.sweep import carry_out
 
 
@@ -61,6 +70,30 @@ def sweep(
         start=earlier.design if earlier else None,
     )
     return carry_out(design, preset, preset_of, earlier, out, progress)
+
+
+def train(
+    task: str | Environment, agent: str | Agent | None, key: Array, episodes: int
+) -> tuple[Any, TrainingLog]:
+    """Train one agent, as a pure function that works under your own `jit` and `vmap`.
+
+    Args:
+        task, agent: names or objects, as for `sweep`. The float settings of objects may be traced.
+        key: a random key. `jax.random.key(n)` gives the draws of a sweep's seed n.
+        episodes: how many; it decides shapes, so it cannot be traced.
+
+    Returns:
+        The agent's state, and the `steps`, `returns` and `successes` [episode] of training.
+    """
+    preset = preset_of(task)
+    setup = Setup(
+        task=preset.task, agent=agent if isinstance(agent, Agent) else preset.agent(agent_name(preset, agent))
+    )
+    if isinstance(episodes, jax.core.Tracer):
+        raise UsageError(
+            "episodes decides the log's shape, so it cannot be traced; make it a static argument"
+        )
+    return pure.train(setup.validated(), key, episode_count("episodes", episodes, preset.episodes, 1))
 
 
 def load(path: Location) -> Run:

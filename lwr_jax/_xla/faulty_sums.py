@@ -10,7 +10,7 @@ from typing import Any
 
 import jaxlib.version
 
-FAULTY_RELEASE = "0.10.2"
+AFFECTED = jaxlib.version.__version__ == "0.10.2"
 WITHOUT_SUMS = {
     "xla_cpu_experimental_ynn_fusion_type": (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
@@ -19,7 +19,8 @@ WITHOUT_SUMS = {
 
 
 def avoid() -> None:
-    if jaxlib.version.__version__ != FAULTY_RELEASE:
+    """Change the default option, if this is the faulty release."""
+    if not AFFECTED:
         return
     from jax._src import compiler
 

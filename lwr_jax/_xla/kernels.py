@@ -21,6 +21,8 @@ faulty_sums.avoid()
 
 R = TypeVar("R")
 
+# What XLA may hand to a library by default. `faulty_sums` keeps reductions from it on one release.
+_LIBRARY_SUMS = ("dot",) if faulty_sums.AFFECTED else ("dot", "reduce")
 _NEED_RUNTIME = {"sort", "top_k", "approx_top_k", "fft", "conv_general_dilated", "rng_bit_generator"}
 _CALLS = {"jit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call", "custom_vmap_call"}
 _RANDOM = {"threefry2x32"} | {f"random_{op}" for op in ("bits", "fold_in", "seed", "split", "unwrap", "wrap")}
@@ -31,7 +33,7 @@ _EMITTABLE = (_LAX | _CALLS | _RANDOM | {"add_any", "stack", "unstack", "tile", 
 def fits_one_kernel(jaxpr: core.Jaxpr, sum_limit: float = math.inf) -> bool:
     """Whether XLA can emit all of it inline: no sort, many-index scatter, LAPACK call or callback.
 
-    Reductions must also be of fewer elements than `sum_limit`.
+    Sums that XLA would give to a library must also be of fewer elements than `sum_limit`.
     """
     for equation in jaxpr.eqns:
         name = equation.primitive.name
@@ -39,7 +41,7 @@ def fits_one_kernel(jaxpr: core.Jaxpr, sum_limit: float = math.inf) -> bool:
         if (
             name not in _EMITTABLE
             or (name.startswith("scatter") and operands[1].ndim > 1)
-            or (name.startswith("reduce") and operands[0].size >= sum_limit)
+            or (name.startswith(_LIBRARY_SUMS) and operands[0].size >= sum_limit)
             or not all(fits_one_kernel(inner, sum_limit) for inner in core.jaxprs_in_params(equation.params))
         ):
             return False
@@ -88,5 +90,5 @@ def tracing() -> bool:
     return core.get_opaque_trace_state() != _UNTRACED
 
 
-with jax.ensure_compile_time_eval():
+with jax.core.eval_context():  # The first import may itself be under a trace.
     _UNTRACED = core.get_opaque_trace_state()

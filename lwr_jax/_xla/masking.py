@@ -22,8 +22,8 @@ SMALL_UPDATE = 64
 
 
 class _Write(NamedTuple):
-    scatter: Callable[[Array, Array, Array], Array]
-    indices: Array
+    scatter: Callable[[Array, Any, Array], Array]
+    indices: Any
     updates: Array
 
 
@@ -46,8 +46,13 @@ class _Value:
         return _Value(self.base, self.origin, [*self.writes, write])
 
 
-def masked(condition: Array, change: Callable[[T], T], state: T) -> T:
-    """`lax.cond(condition, change, lambda state: state, state)` without a branch."""
+def with_writes_last(change: Callable[[T], T], state: T) -> T:
+    """`change(state)`, with its small writes to `state` put off until the rest is computed."""
+    return masked(None, change, state)
+
+
+def masked(condition: Array | None, change: Callable[[T], T], state: T) -> T:
+    """`lax.cond(condition, change, lambda state: state, state)` without a branch. None counts as true."""
     leaves, structure = jax.tree.flatten(state)
     old = [_Value(leaf, id(leaf)) for leaf in leaves]
     new = _masked_call(condition, jax.make_jaxpr(change)(state), old, old)
@@ -81,7 +86,7 @@ def _writes_last(values: list[_Value]) -> None:
 
 
 def _masked_call(
-    condition: Array, traced: Any, arguments: Sequence[_Value], otherwise: Sequence[_Value]
+    condition: Array | None, traced: Any, arguments: Sequence[_Value], otherwise: Sequence[_Value]
 ) -> list[_Value]:
     """The results of `traced(*arguments)` if `condition`, else `otherwise`, which are among the arguments."""
     results = _evaluate(
@@ -90,14 +95,14 @@ def _masked_call(
     return [_or_else(condition, new, old) for new, old in zip(results, otherwise, strict=True)]
 
 
-def _or_else(condition: Array, new: _Value, old: _Value) -> _Value:
-    if new.origin == old.origin:
+def _or_else(condition: Array | None, new: _Value, old: _Value) -> _Value:
+    if condition is None or new.origin == old.origin:
         return new
     return _Value(jnp.where(condition, new.read(), old.read()), old.origin)
 
 
 def _evaluate(
-    condition: Array, traced: Any, arguments: Sequence[_Value], replaced: dict[int, _Value]
+    condition: Array | None, traced: Any, arguments: Sequence[_Value], replaced: dict[int, _Value]
 ) -> list[_Value]:
     """A result is selected as soon as it is computed, so that its other users read the one stored array."""
     jaxpr = traced.jaxpr
@@ -116,11 +121,15 @@ def _evaluate(
     return [value(variable) for variable in jaxpr.outvars]
 
 
-def _apply(condition: Array, equation: Any, operands: list[_Value]) -> list[_Value]:
+def _apply(condition: Array | None, equation: Any, operands: list[_Value]) -> list[_Value]:
     name, parameters = equation.primitive.name, equation.params
     if name == "jit" and any(value.origin for value in operands):
         return _evaluate(condition, parameters["jaxpr"], operands, {})
-    if name == "cond" and (kept := _kept_if_false(parameters["branches"])) is not None:
+    if (
+        name == "cond"
+        and condition is not None
+        and (kept := _kept_if_false(parameters["branches"])) is not None
+    ):
         return _nested(condition & (operands[0].read() > 0), parameters["branches"][1], operands[1:], kept)
     if operands and operands[0].origin and (write := _masked_write(condition, equation, operands)):
         return [operands[0].after(write)]
@@ -137,16 +146,18 @@ def _kept_if_false(branches: Sequence[Any]) -> list[int] | None:
     return kept if len(branches) == 2 and -1 not in kept else None
 
 
-def _nested(condition: Array, branch: Any, operands: list[_Value], kept: list[int]) -> list[_Value]:
+def _nested(condition: Array | None, branch: Any, operands: list[_Value], kept: list[int]) -> list[_Value]:
     """A conditional within the change is a masked change of its own, whose state is its operands."""
     inner = [_Value(value.read(), id(value)) for value in operands]
     results = _masked_call(condition, branch, inner, [inner[position] for position in kept])
     return [_Value(new.base, operands[at].origin, new.writes) for new, at in zip(results, kept, strict=True)]
 
 
-def _masked_write(condition: Array, equation: Any, operands: list[_Value]) -> _Write | None:
+def _masked_write(condition: Array | None, equation: Any, operands: list[_Value]) -> _Write | None:
     """The equation as a write that does nothing unless `condition`, if it is a write of part of an array."""
     name, parameters, shape = equation.primitive.name, equation.params, jnp.shape(operands[0].base)
+    if condition is None and (name.startswith("scatter") or name == "dynamic_update_slice"):
+        return _as_it_is(equation, [value.read() for value in operands[1:]])
     if name.startswith("scatter") and parameters["mode"] != lax.GatherScatterMode.CLIP:
         indices, updates = (value.read() for value in operands[1:])
         scatter = functools.partial(
@@ -160,7 +171,14 @@ def _masked_write(condition: Array, equation: Any, operands: list[_Value]) -> _W
         scatter = functools.partial(lax.scatter, dimension_numbers=numbers, unique_indices=True, mode=DROP)
     else:
         return None
-    if not indices.size:
+    if condition is None or not indices.size:
         return None
     indices = jnp.asarray(indices, jnp.int32) if indices.dtype.itemsize <= 4 else indices
     return _Write(scatter, jnp.where(condition, indices, jnp.iinfo(jnp.int32).max), updates)
+
+
+def _as_it_is(equation: Any, arrays: list[Any]) -> _Write:
+    bind = functools.partial(equation.primitive.bind, **equation.params)
+    if equation.primitive.name == "dynamic_update_slice":
+        return _Write(lambda base, starts, update: bind(base, update, *starts), arrays[1:], arrays[0])
+    return _Write(bind, arrays[0], arrays[1])

@@ -46,6 +46,9 @@ class Schedule(NamedTuple):
     segments: int  # before a plan
     plans: int  # in a call
     compile: Callable[[Any], Any] = lambda function: function  # applied to the segments, and to the plan
+    apply: Callable[[Any, Any], Any] = lambda step, progress: step(
+        progress
+    )  # takes a step that is not masked
 
     @staticmethod
     def in_lockstep(max_steps: int) -> "Schedule":
@@ -147,6 +150,12 @@ def _segment(
         log = {name: column.at[row].set(values[name]) for name, column in log.items()}
         return conformed(progress, parts.finish(agent, progress)), log
 
-    body = (lambda progress: masked(can_step(progress), step, progress)) if schedule.lockstep else step
+    def body(progress: Progress) -> Progress:
+        return (
+            masked(can_step(progress), step, progress)
+            if schedule.lockstep
+            else schedule.apply(step, progress)
+        )
+
     progress = schedule.repeat(can_step, body, progress, schedule.steps, UNROLL)
     return schedule.when(under_way & progress.ended, finish, (progress, log))
