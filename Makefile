@@ -2,10 +2,15 @@
 PYTHON ?= python3
 # Where the test environment goes; another name keeps one for another Python.
 DEV ?= .venv-dev
+# What it gets: dev, or test to leave out the linters.
+TOOLS ?= dev
 # Further packages, such as EXTRA='.[cuda]' for an NVIDIA GPU.
 EXTRA ?=
+# The modules that the manual describes.
+PUBLIC = lwr_jax $(addprefix lwr_jax.,agents agents.values compiling config envs kfm loops lwr lwr.cross lwr.rules \
+	lwr.units plots.control reporting.control sklearn sweeps.statistics)
 
-.PHONY: sweep install test lint benchmark reproduce
+.PHONY: sweep install test lint api benchmark reproduce
 
 sweep: install
 	.venv/bin/lwr-jax sweep mountain-car --seeds 256
@@ -20,6 +25,10 @@ lint: $(DEV)/installed
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 
+# The API reference, from the docstrings.
+api: $(DEV)/installed
+	$(DEV)/bin/pdoc --docformat google --no-show-source --output-directory build/api $(PUBLIC)
+
 benchmark: install
 	.venv/bin/python -m benchmarks
 
@@ -33,5 +42,5 @@ reproduce: install
 
 $(DEV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEV)
-	$(DEV)/bin/pip install --quiet --no-compile --editable '.[dev]' $(EXTRA)
+	$(DEV)/bin/pip install --quiet --no-compile --editable '.[$(TOOLS)]' $(EXTRA)
 	touch $@

@@ -1,5 +1,6 @@
 """`sweep`, `train` and `load`, which join the presets' names to the machinery of `lwr_jax.sweeps`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ from lwr_jax.files import Location
 from lwr_jax.presets import preset_of
 from lwr_jax.sweeps import pure
 from lwr_jax.sweeps.design import Agents, Settings, episode_count, make_design
+from lwr_jax.sweeps.importing import as_task
 from lwr_jax.sweeps.points import agent_name
 from lwr_jax.sweeps.pure import TrainingLog
 from lwr_jax.sweeps.run import Run, open_run
@@ -20,7 +22,7 @@ from lwr_jax.sweeps.sweep import carry_out
 
 
 def sweep(
-    task: str | Environment,
+    task: str | Environment | Callable[[], Any],
     agent: Agents = None,
     *,
     seeds: int | None = None,
@@ -37,7 +39,8 @@ def sweep(
     """Train an agent on a task for every seed and setting, then evaluate each frozen policy.
 
     Args:
-        task: a name from `lwr-jax list`, `gymnax:ID`, `module:Class`, or an object.
+        task: a name from `lwr-jax list`, `gymnasium:ID`, `gymnax:ID`, `module:Class`, an object, or a
+            function that makes a Gymnasium environment.
         agent: a name, `module:Class` or an object, or a list of them. The default is the task's first.
         seeds: how many (32), the same for each setting. Raising it adds seeds to a run folder.
         first_seed: the first one's number (0).
@@ -54,6 +57,7 @@ def sweep(
     Returns:
         The results, indexed [setting, seed, episode].
     """
+    task = task if isinstance(task, str) else as_task(task)
     preset = preset_of(task)
     earlier = start if start is None or isinstance(start, Run) else load(start)
     design = make_design(

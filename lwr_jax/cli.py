@@ -33,7 +33,9 @@ Assignments = Annotated[
 # Numbers arrive as text, so that the library's checks give one kind of message for them all.
 @app.command()
 def sweep(
-    task: Annotated[str, Argument(help="A task from `lwr-jax list`, gymnax:ID or module:Class.")],
+    task: Annotated[
+        str, Argument(help="A task from `lwr-jax list`, gymnasium:ID, gymnax:ID or module:Class.")
+    ],
     agent: Annotated[
         str | None,
         Option(metavar="NAME[,NAME...]", help="Names or module:Class. [default: the task's first]"),

@@ -1,5 +1,9 @@
 import jax
 import numpy as np
+import pytest
+
+# Rounding on an accelerator depends on the batch's width, so only a CPU gives equal bits across commands.
+cpu_only = pytest.mark.skipif(jax.default_backend() != "cpu", reason="bits depend on the batch's width")
 
 
 def assert_same_run(a, b):

@@ -41,3 +41,10 @@ def test_list_explains_every_setting():
         text = catalogue.details(task, None)
         assert all(f"Agent {agent}\n" in text for agent in preset.agents)
         assert all(line.split(" | ")[2].strip() for line in text.splitlines() if line.startswith("|"))
+
+
+def test_list_works_on_a_console_without_greek_letters(python):
+    assert (
+        "discount \\u03b3"
+        in finish(python("-m", "lwr_jax", "list", "mountain-car", PYTHONIOENCODING="ascii"))[0]
+    )

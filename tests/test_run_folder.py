@@ -9,11 +9,14 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import filelock
+import jax
 import numpy as np
 import pytest
 
 import lwr_jax
 from lwr_jax import RunFolderError, UsageError
+from lwr_jax.sweeps.engine import devices, memory
 from lwr_jax.sweeps.storage import checkpoints
 from lwr_jax.sweeps.storage.folder import RunFolder
 from tests.helpers import assert_same_run, contents, finish
@@ -199,6 +202,110 @@ except lwr_jax.RunFolderError:
     assert outputs == [[str(run.steps.sum()), "refused"]] * 2
     assert (run.machines[0]["processes"], run.machines[0]["devices"]) == (2, 4)
     assert {path.stem[-1] for path in finished_files(run)} == {"0", "1"}
+
+
+CLUSTER = """
+import sys, time, jax, lwr_jax
+from lwr_jax.sweeps.engine import devices
+from lwr_jax.sweeps.storage.folder import RunFolder
+index = int(sys.argv[2])
+jax.distributed.initialize(sys.argv[1], 2, index, cluster_detection_method="deactivate",
+                           coordinator_bind_address=sys.argv[1])
+jax.devices()
+"""
+
+
+def start_pair(python, script):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    return [python("-c", CLUSTER + script, address, index) for index in range(2)]
+
+
+@pytest.mark.slow
+def test_a_late_process_with_other_blocks_and_a_stale_view_of_the_folder_still_does_its_share(
+    python, tmp_path
+):
+    script = """
+if index:
+    time.sleep(35)  # A collective gives up after 30 s.
+    devices.CORE_LANES, exists, fresh = 3, RunFolder.exists.fget, time.monotonic() + 1
+    RunFolder.exists = property(lambda folder: time.monotonic() > fresh and exists(folder))
+lwr_jax.sweep("mountain-car", "tabular", seeds=21, episodes=5, out="run")
+"""
+    pair, expected = (
+        start_pair(python, script),
+        lwr_jax.sweep("mountain-car", "tabular", seeds=21, episodes=5),
+    )
+    for process in pair:
+        finish(process)
+    assert_same_run(lwr_jax.load(tmp_path / "run"), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", [0, 1])
+def test_sigterm_to_one_process_makes_all_save_and_leave(victim, python, tmp_path):
+    pair = start_pair(
+        python, 'lwr_jax.sweep("mountain-car", "tabular", seeds=4, episodes=3_000_000, out="run")'
+    )
+    folder = RunFolder(tmp_path / "run")
+    wait_for(lambda: {path.stem[-1] for path in folder.files("partial")} == {"0", "1"})
+    before = set(folder.files("partial"))
+    pair[victim].terminate()
+    for process in pair:
+        finish(process, 128 + signal.SIGTERM)
+    assert {path.stem[-1] for path in set(folder.files("partial")) - before} == {"0", "1"}
+
+
+def test_files_do_not_collide_under_a_coarse_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "time_ns", lambda: 1)
+    monkeypatch.setattr(checkpoints, "UNSAVED_BYTES", 0)
+    run = lwr_jax.sweep(*CAR, **SMALL, out=tmp_path)
+    assert len(finished_files(run)) > 1 or jax.default_backend() != "cpu"
+    assert_same_run(lwr_jax.load(tmp_path), run)
+
+
+def test_a_lock_left_on_a_file_system_without_flock_says_what_to_do(saved, monkeypatch):
+    monkeypatch.setattr(filelock, "FileLock", filelock.SoftFileLock)
+    (saved.folder / ".lock").write_text(f"{os.getpid()}\nanother-node\n")
+    with pytest.raises(RunFolderError, match=r"if none is running.*delete .*\.lock"):
+        lwr_jax.sweep(*CAR, **SMALL, out=saved.folder)
+    (saved.folder / ".lock").unlink()
+    assert_same_run(lwr_jax.sweep(*CAR, **SMALL, out=saved.folder), saved)
+
+
+def test_odd_paths_work_or_are_named(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert lwr_jax.sweep(*CAR, seeds=1, episodes=1, out="~runs/a").folder == tmp_path / "~runs" / "a"
+    with pytest.raises(RunFolderError, match=r"cannot write .*too long"):
+        lwr_jax.sweep(*CAR, seeds=1, episodes=1, out="a" * 300)
+    saved.folder.rename(tmp_path / "moved")
+    with pytest.raises(RunFolderError, match="has been moved, load the run again"):
+        saved.policy()
+
+
+@pytest.mark.parametrize(
+    ("membership", "limit", "used"),
+    [
+        ("0::/job/step", "job/memory.max", "anon"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_a_containers_memory_limit_is_respected(membership, limit, used, tmp_path, monkeypatch):
+    (tmp_path / limit).parent.mkdir(parents=True)
+    (tmp_path / limit).write_text("50000000\n")
+    (tmp_path / limit).with_name("memory.stat").write_text(f"file 9\n{used} 20000000\n")
+    (tmp_path / "cgroup").write_text(f"{membership}\n")
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "CONTROL_GROUPS", tmp_path)
+    with pytest.raises(UsageError, match=r"GB of memory, and 0\.030 GB is free"):
+        lwr_jax.sweep(*CAR, seeds=100_000, episodes=100)
+
+
+def test_a_device_that_reports_no_memory_gets_a_layout(monkeypatch):
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(memory_stats=lambda: None)])
+    assert devices.choose_layout(100, 1000).lanes == 100
 
 
 def test_a_version_1_run_opens_whole():

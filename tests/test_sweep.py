@@ -1,4 +1,5 @@
 import json
+import pickle
 from functools import partial
 from typing import NamedTuple
 
@@ -10,14 +11,13 @@ import pytest
 import lwr_jax
 from lwr_jax import UsageError
 from lwr_jax.agents import Agent
-from lwr_jax.envs import Box, Environment, Outcome, Spaces
 from lwr_jax.sweeps.engine import devices, programs
+from lwr_jax.sweeps.engine.arrays import named
 from lwr_jax.sweeps.rollout import rollouts
-from tests.helpers import assert_same_run, finish
+from tests.helpers import assert_same_run, cpu_only, finish
+from tests.tasks import Corridor
 
 CAR = ("mountain-car-paper", "lwr-paper-fixed")
-# Rounding on an accelerator depends on the batch's width, so only a CPU gives equal bits across commands.
-cpu_only = pytest.mark.skipif(jax.default_backend() != "cpu", reason="bits depend on the batch's width")
 
 
 @pytest.fixture(scope="module")
@@ -117,27 +117,41 @@ def test_the_accelerators_lockstep_blocks_give_the_same_results(agent, settings,
     jax.tree.map(partial(np.testing.assert_allclose, atol=1e-8), run.state(6, 1), expected.state(6, 1))
 
 
+ACCELERATOR = """
+import pickle, sys, jax, lwr_jax
+jax.default_backend = lambda: "gpu"
+for number, (task, agent, arguments) in enumerate(pickle.loads(bytes.fromhex(sys.argv[1]))):
+    lwr_jax.sweep(task, agent, **arguments, out=str(number))
+"""
+
+
+@cpu_only
+@pytest.mark.slow
+def test_an_accelerators_forms_of_the_kernels_give_the_same_results_and_open_on_a_cpu(python, tmp_path):
+    sizes = {"seeds": 3, "episodes": 6, "evaluation_episodes": 0, "dtype": "float64"}
+    sweeps = [
+        ("mountain-car-paper", "lwr-paper", sizes),
+        ("mountain-car-paper", "lwr-paper-fixed", sizes),
+        ("mountain-car", "lwr-paper-fixed", sizes | {"settings": {"slope_scale": [0.5, 1]}}),
+        ("mountain-car", "tiles", sizes | {"settings": {"epsilon": 1}}),
+        ("parking", "kfm-paper", sizes | {"settings": {"rows": 8}}),
+        ("parking", "kfm", sizes | {"settings": {"rows": 8}}),
+    ]
+    process = python("-c", ACCELERATOR, pickle.dumps(sweeps).hex())
+    expected = [lwr_jax.sweep(task, agent, **arguments) for task, agent, arguments in sweeps]
+    finish(process)
+    for number, alone in enumerate(expected):
+        batched = lwr_jax.load(tmp_path / str(number))
+        np.testing.assert_array_equal(batched.steps, alone.steps)
+        ours, theirs = (named(run.state(-1, -1)) for run in (batched, alone))
+        for name in ours.keys() - {"last.code.weight"}:  # which only a CPU keeps
+            np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-8, atol=1e-8, err_msg=name)
+
+
 def test_the_length_of_a_call_changes_nothing(grid, monkeypatch):
     monkeypatch.setattr(programs, "SECONDS_A_CALL", 0.0)
     settings = {"alpha": [0.05, 0.1], "force": [0.001, 0.002]}
     assert_same_run(lwr_jax.sweep(*CAR, seeds=5, episodes=30, settings=settings), grid)
-
-
-class Corridor(Environment):
-    """Never reports its step limit, and draws random numbers."""
-
-    slip: float = 0.1
-
-    @property
-    def spaces(self):
-        return Spaces(Box((0.0,), (1.0,)), 2)
-
-    def reset(self, key):
-        return jnp.zeros(1), jnp.zeros(1)
-
-    def step(self, state, action, key):
-        state = jnp.clip(state + 0.2 * action - 0.1 + self.slip * jax.random.normal(key), 0, 1)
-        return state, Outcome(state, -1.0, state[0] >= 1, False, state[0] >= 1)
 
 
 class Memory(NamedTuple):
@@ -168,7 +182,7 @@ class Sorter(Agent):
 
 
 def test_a_users_own_task_and_agent(tmp_path, python):
-    settings = {"bias": [0.0, 0.9], "slip": 0.01}
+    settings = {"bias": [0.0, 0.9], "wind": 0.01}
     run = lwr_jax.sweep(
         Corridor(max_steps=40), Sorter(), seeds=3, episodes=5, settings=settings, out=tmp_path / "r"
     )

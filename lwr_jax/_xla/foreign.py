@@ -36,9 +36,9 @@ def kernel_in_callers_jit(function: Callable[..., R]) -> Callable[..., R]:
     return one_kernel(with_short_reductions(function), LIBRARY_ELEMENTS)
 
 
-def apply_in_callers_jit(change: Callable[[R], R], state: R) -> R:
-    """`change(state)`. Without `cpu_options`, the older compiler copies an array that a step reads and writes."""
-    return change(state) if FUSION_EMITTERS else with_writes_last(change, state)
+def apply_in_callers_jit(change: Callable[[R], R], state: R, true: Array) -> R:
+    """`change(state)`. By default, the older compiler copies an array that a step reads and writes."""
+    return change(state) if FUSION_EMITTERS else with_writes_last(change, state, true)
 
 
 def with_short_reductions(function: Callable[..., R]) -> Callable[..., R]:

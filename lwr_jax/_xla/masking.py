@@ -46,13 +46,37 @@ class _Value:
         return _Value(self.base, self.origin, [*self.writes, write])
 
 
-def with_writes_last(change: Callable[[T], T], state: T) -> T:
-    """`change(state)`, with its small writes to `state` put off until the rest is computed."""
-    return masked(None, change, state)
+def with_writes_last(change: Callable[[T], T], state: T, true: Array) -> T:
+    """`change(state)`, with its writes to parts of `state` made after the rest, which a branch keeps apart.
+
+    `true` [] must be true, and not known to the compiler.
+    """
+    leaves, structure = jax.tree.flatten(state)
+    traced = jax.make_jaxpr(change)(state)
+    new: list[_Value] = []
+
+    def reads() -> list[Any]:
+        own = [_Value(leaf, id(leaf)) for leaf in leaves]
+        new[:] = _evaluate(None, traced, own, {})
+        return [
+            (None if value.base is leaf else value.base, [write[1:] for write in value.writes])
+            for value, leaf in zip(new, leaves, strict=True)
+        ]
+
+    blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), jax.eval_shape(reads))
+    results = []
+    for leaf, (base, writes), value in zip(
+        leaves, lax.cond(true, lambda: reads(), lambda: blank), new, strict=True
+    ):
+        pending = [
+            _Write(write.scatter, *operands) for write, operands in zip(value.writes, writes, strict=True)
+        ]
+        results.append(_Value(leaf if base is None else base, None, pending).read())
+    return jax.tree.unflatten(structure, results)
 
 
-def masked(condition: Array | None, change: Callable[[T], T], state: T) -> T:
-    """`lax.cond(condition, change, lambda state: state, state)` without a branch. None counts as true."""
+def masked(condition: Array, change: Callable[[T], T], state: T) -> T:
+    """`lax.cond(condition, change, lambda state: state, state)` without a branch."""
     leaves, structure = jax.tree.flatten(state)
     old = [_Value(leaf, id(leaf)) for leaf in leaves]
     new = _masked_call(condition, jax.make_jaxpr(change)(state), old, old)

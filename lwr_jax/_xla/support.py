@@ -5,6 +5,7 @@ With a JAX that has lost one of them, results are the same, only slower, and a w
 
 import functools
 import re
+import threading
 import warnings
 from typing import Any
 
@@ -25,6 +26,7 @@ CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 KERNEL_ATTRIBUTES = {"xla_cpu_small_call": "true", "inlineable": "false"}
+_probing = threading.Lock()
 
 
 class SlowPathWarning(UserWarning):
@@ -55,10 +57,14 @@ def cpu_options() -> dict[str, Any]:
     return known
 
 
-@functools.cache
 def has_kernels() -> bool:
     """Whether a marked call still reaches the compiler's end as one kernel."""
+    with _probing:  # Programs are traced on several threads.
+        return _probe_kernels()
 
+
+@functools.cache
+def _probe_kernels() -> bool:
     def count(x: Any) -> Any:
         return mark_as_kernel(jax.jit(lambda x: lax.while_loop(lambda x: x < 9, lambda x: x + x, x))(x))
 

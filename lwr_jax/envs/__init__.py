@@ -3,6 +3,7 @@
 from lwr_jax.envs.acrobot import Acrobot
 from lwr_jax.envs.base import Environment
 from lwr_jax.envs.cartpole import CartPole
+from lwr_jax.envs.gymnasium_adapter import Gymnasium, to_gymnasium
 from lwr_jax.envs.gymnax_adapter import Gymnax
 from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
@@ -16,6 +17,7 @@ __all__ = [
     "Box",
     "CartPole",
     "Environment",
+    "Gymnasium",
     "Gymnax",
     "MountainCar",
     "MountainCarContinuous",
@@ -25,4 +27,5 @@ __all__ = [
     "Scene",
     "Spaces",
     "View",
+    "to_gymnasium",
 ]

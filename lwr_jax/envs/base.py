@@ -1,6 +1,7 @@
 """What a task must provide to run in `sweep`."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -54,6 +55,14 @@ class Environment(Config):
     def metrics(self, state: Any) -> dict[str, Array]:
         """Optional: named scalars of an episode's last `state`, which a sweep logs in `Run.metrics`."""
         return {}
+
+    def display_name(self) -> str:
+        """What a run calls this task when it is given as an object."""
+        return type(self).__name__
+
+    def simulator(self) -> Callable[[], Any] | None:
+        """For a task that is not in JAX, a function that makes its Gymnasium environment."""
+        return None
 
     def view(self) -> View | None:
         """Optional: the plane over which a report draws values and policy. By default, the first one."""

@@ -153,7 +153,12 @@ def conformed(before: Any, after: Any, whose: str) -> Any:
 def _alike(before: Any, after: Any, whose: str) -> tuple[Any, Any]:
     before, after = (
         jax.tree.map(
-            lambda leaf: leaf if hasattr(leaf, "dtype") else _array(leaf, None, f"{whose} state"), tree
+            lambda leaf: (
+                leaf
+                if isinstance(leaf, Array | jax.ShapeDtypeStruct)
+                else _array(leaf, None, f"{whose} state")
+            ),
+            tree,
         )
         for tree in (before, after)
     )

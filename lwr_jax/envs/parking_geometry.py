@@ -53,7 +53,7 @@ def inspect(pose: Array, garage_x: float) -> tuple[Array, Array]:
 def corner_distances(pose: Array, garage_x: float) -> Array:
     """From car corner i to garage corner j, at index 4i + j."""
     (x, y), (to_x, to_y) = car_corners(pose), garage_corners(garage_x)
-    return jnp.sqrt((x[:, None] - to_x) ** 2 + (y[:, None] - to_y) ** 2).ravel()
+    return jnp.sqrt((x[:, None] - to_x[None]) ** 2 + (y[:, None] - to_y[None]) ** 2).ravel()
 
 
 def locate(distances: Array) -> tuple[Array, Array, Array]:

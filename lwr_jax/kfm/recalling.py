@@ -64,7 +64,7 @@ def _add_squared_offset(total: Array, weight: Array, value: Array, known: Array)
 
 def blend(weights: Array, winners: Winners) -> Array:
     """Eq. 3: the winners' weighted mean of `weights` [..., neuron]."""
-    return (weights * winners.shares).sum(-1)
+    return (weights * jnp.broadcast_to(winners.shares, weights.shape)).sum(-1)
 
 
 def recall(config: Config, state: State, query: ArrayLike, known: ArrayLike | None = None) -> Recall:

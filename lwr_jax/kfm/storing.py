@@ -35,7 +35,7 @@ def store(config: Config, state: State, pattern: ArrayLike) -> tuple[State, Info
 
     def imprint(state: State) -> State:
         pull = state.plasticity * neighborhood(config, winner, config.initial_width, pattern.dtype)
-        weights = state.weights + pull * (pattern[:, None] - state.weights)
+        weights = state.weights + pull[None] * (pattern[:, None] - state.weights)
         return fix(config, state._replace(weights=weights.at[:, winner].set(pattern)), winner)
 
     return when(new & ~full, imprint, state), Info(winner, held | (new & ~full), new & full, ~finite)

@@ -76,7 +76,7 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
     info = Info(winner, stored, wanted & ~stored & state.full, ~finite)
 
     limit = jnp.maximum(config.weight_limit, jnp.abs(pattern).max())
-    moved = clip_finite(limit, pattern[:, None] - remaining * (pattern[:, None] - state.weights))
+    moved = clip_finite(limit, pattern[:, None] - remaining[None] * (pattern[:, None] - state.weights))
     state = state._replace(weights=jnp.where(remaining == 1, state.weights, moved))
     return call_if(stored, lambda state, neuron: fix(config, state, neuron), state, winner), info
 

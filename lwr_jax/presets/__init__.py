@@ -1,9 +1,9 @@
 """Tasks and agents by name."""
 
-from lwr_jax.envs import Box, Environment, Gymnax
+from lwr_jax.envs import Box, Environment
 from lwr_jax.errors import UsageError, unknown
 from lwr_jax.presets import control, mountain_car, parking
-from lwr_jax.sweeps.importing import imported
+from lwr_jax.sweeps.importing import named_task
 from lwr_jax.sweeps.preset import Preset
 
 PRESETS = mountain_car.PRESETS | control.PRESETS | parking.PRESETS
@@ -11,13 +11,12 @@ DEFAULT_EPISODES, DEFAULT_EVALUATION_EPISODES = 500, 50
 
 
 def preset_of(task: str | Environment) -> Preset:
-    """The preset of a task's name, `gymnax:ID`, `module:Class` or object.
+    """The preset of a task's name, `gymnasium:ID`, `gymnax:ID`, `module:Class` or object.
 
     An object takes the agents and lengths of the first preset of its class, or else the untuned ones.
     """
     if isinstance(task, str) and ":" in task:
-        source, _, name = task.partition(":")
-        task = Gymnax.make(name) if source == "gymnax" else imported(task, Environment)
+        task = named_task(task)
     if isinstance(task, str):
         if task not in PRESETS:
             raise unknown("task", task, PRESETS)

@@ -9,7 +9,8 @@ from lwr_jax.sweeps.run import Run
 
 # Agents' own notes are about this many seeds, and this many settings, at most.
 MOST_SEEDS, MOST_SETTINGS = 256, 10
-RANDOM_EPISODES, FEWEST_RANDOM_EPISODES, RANDOM_STEPS = 200, 20, 2_000_000
+# Random actions get this many seeds and episodes, if those fit in so many steps or the run's own.
+RANDOM_SEEDS, RANDOM_EPISODES, RANDOM_STEPS, SIMULATED_STEPS = 20, 10, 2_000_000, 20_000
 # The chance of taking a policy that is no better than random for one that is.
 FALSE_ALARM = 0.025
 
@@ -44,14 +45,16 @@ def _against_random(run: Run, labels: list[str]) -> list[str]:
     returns = np.nan_to_num(returns.astype(float), nan=-1e30, posinf=-1e30, neginf=-1e30)
     best = int(returns.mean((1, 2)).argmax())
     task, own = run.tasks[best], returns[best]
-    episodes = min(max(RANDOM_STEPS, int(run.steps.sum())) // task.max_steps, RANDOM_EPISODES)
-    if episodes < FEWEST_RANDOM_EPISODES:
-        return []
-    random = (
-        sweep(task, RandomActions(), seeds=1, episodes=episodes, evaluation_episodes=0)
-        .returns[0, 0]
-        .astype(float)
+    steps = (
+        max(SIMULATED_STEPS, run.steps.sum() // 10)
+        if task.simulator()
+        else max(RANDOM_STEPS, run.steps.sum())
     )
+    episodes = min(int(steps) // (RANDOM_SEEDS * task.max_steps), RANDOM_EPISODES)
+    if not episodes:
+        return []
+    baseline = sweep(task, RandomActions(), seeds=RANDOM_SEEDS, episodes=episodes, evaluation_episodes=0)
+    random = baseline.returns.ravel().astype(float)
     samples = [own.ravel(), *own]
     threshold = special.ndtri(1 - FALSE_ALARM / len(samples))
 

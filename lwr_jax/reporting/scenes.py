@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from lwr_jax.envs.base import Environment
 from lwr_jax.envs.views import Scene
 from lwr_jax.sweeps.draws import INITIAL_STREAM, stream_key
 from lwr_jax.sweeps.rollout import rollouts
@@ -24,6 +25,8 @@ def takes(run: Run, state: Any, setting: int = 0) -> list[Take]:
     """Frozen episodes of the agent's `state` from a few distinct starts. Empty if the task has no scene."""
     task, keys = run.tasks[setting], jax.random.split(jax.random.key(0), STARTS)
     found: list[Take] = []
+    if type(task).scene is Environment.scene:
+        return found
     for episode in rollouts(task, run.agents[setting], state, keys):
         scene = task.scene(episode.states)
         if scene and not any(np.array_equal(scene.track, other.scene.track) for other in found):

@@ -69,7 +69,7 @@ def make_design(
     points = _expand(preset, origins, {} if settings is None else settings, continued=start is not None)
     seed_count = Allowed(1, 2**31).convert("seeds", int, fixed["seeds"])
     request = Request(
-        task=task if isinstance(task, str) else type(task).__name__,
+        task=task if isinstance(task, str) else task.display_name(),
         agent=",".join(dict.fromkeys(point.agent for point in points)),
         seeds=seed_count,
         first_seed=Allowed(0, 2**32 - seed_count).convert("first_seed", int, fixed["first_seed"]),

@@ -17,6 +17,7 @@ import numpy as np
 from jax.extend import core
 
 from lwr_jax.config import Config
+from lwr_jax.envs.base import Environment
 
 PACKAGE = Path(__file__).parent.parent
 
@@ -76,13 +77,28 @@ def users_code(config: Config) -> Iterator[Any]:
 
 
 def _is_ours(code: Any) -> bool:
-    return str(getattr(code, "__module__", "")).partition(".")[0] in ("lwr_jax", "abc", "builtins")
+    return str(getattr(code, "__module__", "")).partition(".")[0] in (
+        "lwr_jax",
+        "gymnasium",
+        "abc",
+        "builtins",
+        "typing",
+    )
 
 
-def source_digest(configs: Iterable[Config]) -> str | None:
-    """Of the source of the user's own classes and functions, less its comments. None if that is not found."""
+def simulator_code(task: Environment) -> list[Any]:
+    """The user's own classes and function behind a task that runs in Python."""
+    if not (make := task.simulator()):
+        return []
+    with make() as world:
+        classes = [*type(world).__mro__, *type(world.unwrapped).__mro__]
+    return [code for code in (*classes, *users_code(task)) if not _is_ours(code)]
+
+
+def source_digest(code: Iterable[Any]) -> str | None:
+    """Of the source of some classes and functions, less its comments. None if that is not found."""
     with contextlib.suppress(OSError, TypeError, SyntaxError):
-        sources = map(inspect.getsource, {code for config in configs for code in users_code(config)})
+        sources = map(inspect.getsource, set(code))
         return digest(sorted(ast.unparse(ast.parse(textwrap.dedent(source))) for source in sources))
     return None
 

@@ -37,10 +37,12 @@ class Progress(NamedTuple):
     outside: Array  # [] steps whose observation was outside the box, or NaN
 
 
-def begin(task: Environment, agent: Agent, progress: Progress, episode_key: Array) -> Progress:
-    """Reset the task, and choose the first action."""
+def begin(
+    task: Environment, agent: Agent, progress: Progress, episode_key: Array, start: Any = None
+) -> Progress:
+    """Reset the task, unless the `start` that this gives is known, and choose the first action."""
     reset_key, noise = first_draws(agent, task.spaces, episode_key)
-    world, observation = task.reset(reset_key)
+    world, observation = start or task.reset(reset_key)
     learner, action = agent.begin(progress.learner, observation, noise)
     return progress._replace(
         learner=learner,

@@ -103,9 +103,12 @@ class Run:
 
     @property
     def can_rebuild(self) -> bool:
-        """Whether the task's and the agent's classes are at hand, which policies need."""
+        """Whether the task's and the agent's classes are at hand, and any simulator."""
         try:
-            return bool(self.design.points)
+            make = self.tasks[0].simulator()
+            if make:
+                make().close()
+            return True
         except UsageError:
             return False
 

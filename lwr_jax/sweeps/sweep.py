@@ -5,6 +5,7 @@ import dataclasses
 import os
 import time
 
+import jax
 import numpy as np
 
 from lwr_jax.errors import RunFolderError
@@ -72,7 +73,7 @@ def carry_out(
         folder,
         find_preset,
         design._replace(request=request),
-        {g.signature.structure: g.signature for g in groups},
+        {jax.tree.structure(g.example): g.signature for g in groups},
     )
     run.timing = timing | {"compile": timing["compile"] + tracing}
     return run
@@ -80,9 +81,13 @@ def carry_out(
 
 def _with_code(request: Request, groups: list[Group]) -> Request:
     """`request`, with what tracing has shown."""
+    simulators = [code for group in groups for code in fingerprint.simulator_code(group.example.task)]
+    # A simulator cannot be traced, so its source stands in.
+    traces = [*(group.signature.code for group in groups), fingerprint.source_digest(simulators)]
+    classes = [code for group in groups for code in fingerprint.users_code(group.example)]
     code = {
-        "traces": {fingerprint.toolchain(): fingerprint.digest(group.signature.code for group in groups)},
-        "source": fingerprint.source_digest(group.example for group in groups),
+        "traces": {fingerprint.toolchain(): fingerprint.digest(traces)},
+        "source": fingerprint.source_digest(classes + simulators),
         "begun_by": fingerprint.package_digest(),
     }
     metrics = sorted({name for group in groups for name in within(group.signature.logged, "metrics")})

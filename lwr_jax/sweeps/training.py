@@ -46,9 +46,7 @@ class Schedule(NamedTuple):
     segments: int  # before a plan
     plans: int  # in a call
     compile: Callable[[Any], Any] = lambda function: function  # applied to the segments, and to the plan
-    apply: Callable[[Any, Any], Any] = lambda step, progress: step(
-        progress
-    )  # takes a step that is not masked
+    apply: Callable[..., Any] = lambda step, progress, true: step(progress)  # takes a step that is not masked
 
     @staticmethod
     def in_lockstep(max_steps: int) -> "Schedule":
@@ -99,15 +97,9 @@ def advance(job: Job, progress: Progress, log: Log, first: Array, schedule: Sche
             unfinished, segment, carry, schedule.segments if schedule.lockstep else job.budget
         )
 
-    def plan(agent: Agent, progress: Progress) -> Progress:
-        return conformed(progress, progress._replace(learner=agent.plan(progress.learner)))
-
     def train_then_plan(carry: tuple[Progress, Log]) -> tuple[Progress, Log]:
         progress, log = schedule.compile(up_to_a_plan)(job, first, carry)
-        if type(job.agent).plan is Agent.plan:
-            return progress, log
-        due = _plan_due(job, progress, carry[0].episode)
-        return gathered_when(due, lambda progress: schedule.compile(plan)(job.agent, progress), progress), log
+        return plan_if_due(job, progress, carry[0].episode, schedule), log
 
     if schedule.plans == 1:
         return train_then_plan((progress, log))
@@ -116,8 +108,19 @@ def advance(job: Job, progress: Progress, log: Log, first: Array, schedule: Sche
     )
 
 
+def plan_if_due(job: Job, progress: Progress, planned: Array, schedule: Schedule) -> Progress:
+    """Let the agent plan if it is due to, and has completed an episode since it had completed `planned`."""
+
+    def plan(agent: Agent, progress: Progress) -> Progress:
+        return conformed(progress, progress._replace(learner=agent.plan(progress.learner)))
+
+    if type(job.agent).plan is Agent.plan:
+        return progress
+    due = _plan_due(job, progress, planned)
+    return gathered_when(due, lambda progress: schedule.compile(plan)(job.agent, progress), progress)
+
+
 def _plan_due(job: Job, progress: Progress, planned: Array) -> Array:
-    """No plan is due before the episodes completed have passed `planned`."""
     return (
         (progress.episode > planned)
         & progress.ended
@@ -154,7 +157,7 @@ def _segment(
         return (
             masked(can_step(progress), step, progress)
             if schedule.lockstep
-            else schedule.apply(step, progress)
+            else schedule.apply(step, progress, progress.totals.steps < task.max_steps)
         )
 
     progress = schedule.repeat(can_step, body, progress, schedule.steps, UNROLL)

@@ -33,7 +33,7 @@ class BlendedModels(LocalValues, tag="blended-models"):
     def encode(self, state: BlendedState, observation: Array) -> Array:
         """The value's gradient: x̃ w / Σw, as [observation + 1, unit]."""
         distance, feature = state.fields.evaluate(observation)
-        return feature * units.shares(distance)
+        return feature * units.shares(distance)[None]
 
     def values(self, state: BlendedState, code: Array) -> Array:
         return units.local_predictions(state.coefficients, code).sum(-1)

@@ -38,8 +38,8 @@ class RecentSteps(NamedTuple):
 
     def owed_to(self, code: Array, outputs: int) -> Array:
         """What the weights still lack of each output's value at `code`."""
-        own = self.outputs == jnp.arange(outputs)[:, None]
-        return jnp.where(own, self.owed * self._overlap(code), 0).sum(-1)
+        own = self.outputs[None] == jnp.arange(outputs)[:, None]
+        return jnp.where(own, (self.owed * self._overlap(code))[None], 0).sum(-1)
 
     def learn(
         self, trace: Array, lesson: Lesson, settled: Array, alpha: float, trace_decay: float

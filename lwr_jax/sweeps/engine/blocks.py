@@ -8,10 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from lwr_jax.sweeps.draws import EVALUATION_STREAM, TRAINING_STREAM
 from lwr_jax.sweeps.engine import devices
 from lwr_jax.sweeps.engine.arrays import Arrays, rows, under
 from lwr_jax.sweeps.engine.programs import Order, Program, Programs, programs_for
 from lwr_jax.sweeps.engine.signature import check_starts, signature_of
+from lwr_jax.sweeps.relay import in_jax
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.settings import Setup
 
@@ -21,12 +23,13 @@ class Group:
 
     def __init__(self, request: Request, setups: dict[int, Setup]) -> None:
         self.request, self.settings = request, np.array(list(setups))
-        self.example = setups[self.settings[0]]
-        self.floats = np.array([jax.tree.leaves(setup) for setup in setups.values()], request.dtype)
+        self.example: Setup = setups[self.settings[0]]
+        self.floats = np.array([jax.tree.leaves(in_jax(setup)) for setup in setups.values()], request.dtype)
         self.signature = signature_of(self.example, request.dtype)
         check_starts(self.example, self.signature)
         self.size = len(setups) * request.seeds
-        self.layout = devices.choose_layout(self.size, self.signature.bytes)
+        choose_layout = devices.simulator_layout if self.signature.simulated else devices.choose_layout
+        self.layout = choose_layout(self.size, self.signature.bytes)
 
     def split(self, wanted: np.ndarray, workers: int) -> list[np.ndarray]:
         """The group's `wanted` [job] jobs as blocks of even size, as many for each of `workers`."""
@@ -95,20 +98,27 @@ class Block:
     def train(self, progress: Arrays, until: int, record: Arrays) -> Iterator[Arrays]:
         """Up to episode `until`, filling in `record` [every job, episode]. Yields after each call."""
         program, first = self.group.programs(progress).train, self.group.request.first_episode
-        return self._run(program, progress, until, record, self.jobs, first)
+        return self._run(program, TRAINING_STREAM, progress, until, record, self.jobs, first)
 
     def evaluate(self, trained: Arrays, record: Arrays, into: np.ndarray) -> Iterator[Arrays]:
         """Frozen episodes, filling in the rows `into` [job] of `record`. Yields after each call."""
         progress = self.before_episode(under(trained, "learner"), 0)
         program = self.group.programs(progress).evaluate
-        return self._run(program, progress, record["steps"].shape[1], record, into, 0)
+        return self._run(program, EVALUATION_STREAM, progress, record["steps"].shape[1], record, into, 0)
 
     def _order(self, until: int) -> Order:
         episodes = np.where(self._used, until, 0).astype(np.int32)
         return Order(self._setup, self._seeds, episodes, episodes)
 
     def _run(
-        self, program: Program, progress: Arrays, until: int, record: Arrays, into: np.ndarray, first: int
+        self,
+        program: Program,
+        stream: int,
+        progress: Arrays,
+        until: int,
+        record: Arrays,
+        into: np.ndarray,
+        first: int,
     ) -> Iterator[Arrays]:
         order, done = self._order(until), self.episodes(progress)
         if self.group.layout.lockstep:

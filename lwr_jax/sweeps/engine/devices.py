@@ -20,6 +20,7 @@ from lwr_jax.sweeps.engine.memory import available_memory
 CORE_LANES, CORE_BYTES = 16, 2**22
 # An accelerator holds the block's state twice, and temporaries that reach 21 times it for the planners.
 LOCKSTEP_LANES, LOCKSTEP_COPIES = 2**18, 40
+SIMULATOR_LANES, SIMULATOR_BYTES = 128, 2**24
 
 
 class Layout(NamedTuple):
@@ -77,6 +78,13 @@ def choose_layout(jobs: int, bytes_each: int) -> Layout:
     # A device that reports no memory of its own uses the host's.
     memory = (devices[0].memory_stats() or {}).get("bytes_limit") or available_memory()
     return lockstep_layout(devices, jobs, memory // (LOCKSTEP_COPIES * bytes_each))
+
+
+def simulator_layout(jobs: int, bytes_each: int) -> Layout:
+    """Blocks for a task that runs in Python. Each step is a call, so they are wide."""
+    share = math.ceil(jobs / (worker_count() * jax.process_count()))
+    lanes = int(np.clip(min(SIMULATOR_BYTES // bytes_each, share), 1, SIMULATOR_LANES))
+    return Layout(tuple(jax.local_devices()[:1]), lanes, lockstep=not on_cpu())
 
 
 def lockstep_layout(devices: tuple[Any, ...], jobs: int, most_lanes: int) -> Layout:

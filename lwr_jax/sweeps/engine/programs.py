@@ -11,7 +11,7 @@ import numpy as np
 
 from lwr_jax._xla.kernels import one_kernel
 from lwr_jax.agents.baselines import Frozen
-from lwr_jax.sweeps import training
+from lwr_jax.sweeps import relay, training
 from lwr_jax.sweeps.draws import EVALUATION_STREAM, INITIAL_STREAM, STEPS_DRAWN, TRAINING_STREAM, stream_key
 from lwr_jax.sweeps.engine.arrays import Arrays, pack, unpack
 from lwr_jax.sweeps.engine.devices import Layout
@@ -73,13 +73,21 @@ class Programs:
             Schedule.in_lockstep(signature.setup.task.max_steps) if layout.lockstep else ALONE
         )
 
+        def job_for(stream: int, order: Order) -> Job:
+            agent = Frozen(trained=order.setup.agent) if stream == EVALUATION_STREAM else order.setup.agent
+            return Job(order.setup.task, agent, stream_key(order.seed, stream), order.until, order.budget)
+
         def advance(stream: int, order: Order, packed: Arrays) -> tuple[Arrays, Log]:
-            task, agent, progress = order.setup.task, order.setup.agent, unpack(packed, signature.progress)
-            agent = Frozen(trained=agent) if stream == EVALUATION_STREAM else agent
-            job = Job(task, agent, stream_key(order.seed, stream), order.until, order.budget)
-            log = training.empty_log(task, progress, schedule.most_episodes)
+            job, progress = job_for(stream, order), unpack(packed, signature.progress)
+            log = training.empty_log(job.task, progress, schedule.most_episodes)
             progress, log = training.advance(job, progress, log, progress.episode, schedule)
             return pack(progress), log
+
+        def tick(stream: int, order: Order, packed: Arrays, message: Any) -> Arrays:
+            progress = pack(
+                relay.tick(job_for(stream, order), unpack(packed, signature.progress), message, schedule)
+            )
+            return {name: x for name, x in progress.items() if x is not packed[name]}
 
         def initialise(order: Order) -> Arrays:
             key = stream_key(order.seed, INITIAL_STREAM)
@@ -89,12 +97,17 @@ class Programs:
 
         number = jax.ShapeDtypeStruct((), np.int32)
         order = Order(signature.setup, jax.ShapeDtypeStruct((), np.uint32), number, number)
-        axes = (0, {name: None if name in shared else 0 for name in signature.packed})
+        axes: tuple[Any, ...] = (0, {name: None if name in shared else 0 for name in signature.packed})
         self.initialise = Program(schedule.compile(initialise), (order,), layout, signature.dtype)
-        self.train, self.evaluate = (
-            Program(
-                functools.partial(advance, stream), (order, signature.packed), layout, signature.dtype, axes
+        function: Any = advance
+        example: tuple[Any, ...] = (order, signature.packed)
+        if signature.simulated:
+            message = jax.ShapeDtypeStruct(
+                (len(signature.setup.task.spaces.observations.low) + 5,), signature.dtype
             )
+            function, example, axes = tick, (*example, message), (*axes, 0)
+        self.train, self.evaluate = (
+            Program(functools.partial(function, stream), example, layout, signature.dtype, axes)
             for stream in (TRAINING_STREAM, EVALUATION_STREAM)
         )
 

@@ -12,6 +12,7 @@ from lwr_jax.sweeps import fingerprint
 from lwr_jax.sweeps.draws import seed_key
 from lwr_jax.sweeps.engine.arrays import Arrays, named, pack, size_in_bytes, under
 from lwr_jax.sweeps.progress import at_start, begin, logged, rehearse
+from lwr_jax.sweeps.relay import Relay, in_jax
 from lwr_jax.sweeps.settings import Setup
 
 STARTS_CHECKED = 16
@@ -24,6 +25,7 @@ class Signature:
         setup, progress: one seed's, with shapes in place of arrays.
         packed, logged: the arrays of its progress, and what is kept of an episode, by name.
         constant: the names of the agent's arrays that training never changes.
+        simulated: whether the task runs in Python, and `setup` has a `Relay` in its place.
         code: a digest of everything traced.
     """
 
@@ -34,6 +36,7 @@ class Signature:
             trace = jax.make_jaxpr(self._rehearse, return_shape=True)
             traced, (self.progress, self.logged, _) = trace(self.setup, np.uint32(0))
             self.packed: Arrays = jax.eval_shape(pack, self.progress)
+        self.simulated = isinstance(self.setup.task, Relay)
         self.code = fingerprint.trace_digest(traced)
         self.bytes = size_in_bytes(self.packed.values())
 
@@ -88,6 +91,7 @@ _remembered = functools.lru_cache(maxsize=256)(Signature)
 
 def signature_of(setup: Setup, dtype: str) -> Signature:
     """A user's code is traced anew each time, since what it reads may have changed."""
+    setup = in_jax(setup)
     return (Signature if any(fingerprint.users_code(setup)) else _remembered)(
         jax.tree.structure(setup), dtype
     )
@@ -95,7 +99,7 @@ def signature_of(setup: Setup, dtype: str) -> Signature:
 
 def check_starts(setup: Setup, signature: Signature) -> None:
     """Refuse a user's task whose first observations are all NaN, or all far outside its box."""
-    if not any(fingerprint.users_code(setup.task)):
+    if signature.simulated or not any(fingerprint.users_code(setup.task)):
         return
     with jax.enable_x64(signature.dtype == "float64"):
         starts = np.asarray(_starts(signature, setup.task))

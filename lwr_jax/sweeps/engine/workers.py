@@ -11,6 +11,7 @@ import numpy as np
 from lwr_jax.sweeps.engine.blocks import Block, Group
 from lwr_jax.sweeps.engine.devices import core_count, worker_count
 from lwr_jax.sweeps.engine.programs import Program
+from lwr_jax.sweeps.engine.simulated import make_block
 
 WATCH_SECONDS = 0.1
 
@@ -33,7 +34,7 @@ def run_blocks(
         for group, jobs in waiting:
             # The precision setting belongs to the thread.
             with jax.enable_x64(group.request.dtype == "float64"):
-                for _ in work(Block(group, jobs)):
+                for _ in work(make_block(group, jobs)):
                     if stop.is_set():
                         return
 

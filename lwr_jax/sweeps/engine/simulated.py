@@ -1,0 +1,78 @@
+"""A block whose task runs in Python: the host steps the simulators, and the device the agents."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from lwr_jax.sweeps import relay
+from lwr_jax.sweeps.engine import programs
+from lwr_jax.sweeps.engine.arrays import Arrays
+from lwr_jax.sweeps.engine.blocks import Block, Group
+from lwr_jax.sweeps.progress import Episode
+
+
+class SimulatedBlock(Block):
+    """A simulator cannot be saved, so this yields each job's progress as its last episode ended."""
+
+    def _run(
+        self,
+        program: programs.Program,
+        stream: int,
+        progress: Arrays,
+        until: int,
+        record: Arrays,
+        into: np.ndarray,
+        first: int,
+    ) -> Iterator[Arrays]:
+        from lwr_jax.envs.simulation import Simulation  # It imports Gymnasium.
+
+        # On one device, the jobs are in the first lanes.
+        task, count, episode = self.group.example.task, len(self.jobs), self.episodes(progress).copy()
+        make = task.simulator()
+        if make is None or not (episode < until).any():
+            return
+        order, call = jax.device_put(self._order(until), self.group.layout.sharding), program.compiled
+        saved, yielded = {name: np.array(array) for name, array in progress.items()}, time.perf_counter()
+        progress = jax.device_put(progress, self.group.layout.sharding)
+        size = len(task.spaces.observations.low)
+        message = np.zeros((self.group.layout.width, size + 5), self.group.request.dtype)
+        running, starting = np.zeros(count, bool), np.flatnonzero(episode < until)
+        with contextlib.closing(Simulation(make, count, task.max_steps)) as simulation:
+            while len(starting) or running.any():
+                message = np.zeros_like(message)
+                if len(starting):
+                    seeds = [reset_seed(self._seeds[job], stream, episode[job]) for job in starting]
+                    message[starting, :size], message[starting, -1] = (
+                        simulation.reset(starting, seeds),
+                        relay.BEGIN,
+                    )
+                    running[starting], ended = True, starting[:0]
+                else:
+                    outcome = simulation.step(np.asarray(progress["action"])[:count])
+                    message[:count] = np.column_stack([*outcome, running * relay.STEP])
+                    ended = np.flatnonzero(outcome.terminated | outcome.truncated)
+                progress = progress | call(order, progress, message)
+                if len(ended):
+                    for name, array in saved.items():
+                        array[ended] = np.asarray(progress[name])[ended]
+                    for name in Episode._fields:
+                        record[name][into[ended], episode[ended] - first] = saved[f"totals.{name}"][ended]
+                    episode[ended], running[ended] = episode[ended] + 1, False
+                starting = ended[episode[ended] < until]
+                if time.perf_counter() - yielded > programs.SECONDS_A_CALL:
+                    yield {name: array.copy() for name, array in saved.items()}
+                    yielded = time.perf_counter()
+        yield saved
+
+
+def reset_seed(seed: int, stream: int, episode: int) -> int:
+    """What a simulator is seeded with for one episode, which then depends on nothing before it."""
+    return int(np.random.SeedSequence([int(seed), stream, int(episode)]).generate_state(1)[0])
+
+
+def make_block(group: Group, jobs: np.ndarray) -> Block:
+    """The kind of block that the group's task needs."""
+    return (SimulatedBlock if group.signature.simulated else Block)(group, jobs)

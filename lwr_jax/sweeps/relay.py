@@ -1,0 +1,76 @@
+"""The agent's side of a task that is simulated in Python: the host hands it each outcome."""
+
+from typing import final
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from lwr_jax.envs.base import Environment
+from lwr_jax.envs.types import Outcome, Spaces
+from lwr_jax.sweeps import progress as parts
+from lwr_jax.sweeps.draws import STEPS_DRAWN, step_draws
+from lwr_jax.sweeps.progress import Progress, conformed
+from lwr_jax.sweeps.settings import Setup
+from lwr_jax.sweeps.training import Job, Schedule, plan_if_due
+
+IDLE, BEGIN, STEP = range(3)
+
+
+@final
+class Relay(Environment, tag="relay"):
+    """Stands in for a simulator under JAX. Its state is the outcome that it will report next."""
+
+    simulated: Spaces
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.simulated
+
+    def reset(self, key: Array) -> tuple[Outcome, Array]:
+        observation = jnp.zeros(len(self.simulated.observations.low))
+        return Outcome(observation, jnp.zeros(()), *[jnp.array(False)] * 3), observation
+
+    def step(self, state: Outcome, action: Array, key: Array) -> tuple[Outcome, Outcome]:
+        return state, state
+
+
+def in_jax(setup: Setup) -> Setup:
+    """`setup`, with a `Relay` in place of a simulator."""
+    task = setup.task
+    return (
+        setup.replace(task=Relay(simulated=task.spaces, max_steps=task.max_steps))
+        if task.simulator()
+        else setup
+    )
+
+
+def tick(job: Job, progress: Progress, message: Array, schedule: Schedule) -> Progress:
+    """Begin an episode at the message's observation, or take in a step's outcome, or do nothing.
+
+    `message` [observation + 5] is one array, so that it crosses from the host at once: the fields of an
+    `Outcome`, and then `IDLE`, `BEGIN` or `STEP`.
+    """
+    outcome = Outcome(message[:-5], message[-5], message[-4] > 0, message[-3] > 0, message[-2] > 0)
+
+    def act(job: Job, progress: Progress, outcome: Outcome, kind: Array) -> Progress:
+        task, agent, key = job.task, job.agent, jax.random.fold_in(job.key, progress.episode)
+
+        def begin(old: Progress) -> Progress:
+            return conformed(old, parts.begin(task, agent, old, key, (outcome, outcome.observation)))
+
+        def step(old: Progress) -> Progress:
+            index = old.totals.steps % STEPS_DRAWN
+            draws = jax.tree.map(
+                lambda draw: draw[index], step_draws(agent, task.spaces, key, old.totals.steps - index)
+            )
+            return conformed(old, parts.step(task, agent, old._replace(world=outcome), *draws))
+
+        progress = schedule.when(kind == STEP, step, schedule.when(kind == BEGIN, begin, progress))
+        return schedule.when(
+            (kind == STEP) & progress.ended, lambda old: conformed(old, parts.finish(agent, old)), progress
+        )
+
+    return plan_if_due(
+        job, schedule.compile(act)(job, progress, outcome, message[-1]), progress.episode, schedule
+    )
