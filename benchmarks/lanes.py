@@ -32,7 +32,7 @@ def occupancy(task: str, agent: str, seeds: int = DEFAULT_SEEDS, episodes: int |
     layout = devices.lockstep_layout(tuple(jax.local_devices()[:1]), seeds, seeds)
     with (
         mock.patch.object(devices, "choose_layout", lambda *_: layout),
-        mock.patch("lwr_jax.sweeps.engine.execution.worker_count", lambda: 1),
+        mock.patch("lwr_jax.sweeps.engine.devices.worker_count", lambda: 1),
         mock.patch.object(training, "gathered_when", lambda due, *rest: gathered_when(counted(due), *rest)),
         mock.patch.object(
             programs.Program, "advance", autospec=True, side_effect=programs.Program.advance

@@ -30,7 +30,7 @@ COMMAND = ("-m", "lwr_jax", "sweep", CAR[0], "--agent", CAR[1])
 def saved(tmp_path, monkeypatch):
     """A finished run in several files."""
     monkeypatch.setattr(checkpoints, "UNSAVED_BYTES", 0)
-    monkeypatch.setattr("lwr_jax.sweeps.engine.execution.worker_count", lambda: 4)
+    monkeypatch.setattr("lwr_jax.sweeps.engine.devices.worker_count", lambda: 4)
     return lwr_jax.sweep(*CAR, **SMALL, out=tmp_path / "run")
 
 
@@ -127,10 +127,10 @@ def test_a_full_disk_is_reported_and_loses_nothing(saved, monkeypatch):
 RESTLESS = """
 import sys, time
 from lwr_jax import cli
-from lwr_jax.sweeps.engine import execution, programs, workers
+from lwr_jax.sweeps.engine import devices, execution, programs, workers
 from lwr_jax.sweeps.storage import checkpoints
 checkpoints.SHORTEST_INTERVAL = checkpoints.LONGEST_INTERVAL = workers.WATCH_SECONDS = 0.002
-checkpoints.SAVING_SHARE, programs.SECONDS_A_CALL, workers.worker_count = 1, 0.01, lambda: 2
+checkpoints.SAVING_SHARE, programs.SECONDS_A_CALL, devices.worker_count = 1, 0.01, lambda: 2
 run_blocks = execution.run_blocks
 execution.run_blocks = lambda *arguments: (print("training", flush=True), run_blocks(*arguments))
 cli.main()

@@ -83,7 +83,7 @@ def test_a_batch_and_a_core_resume_each_other_exactly(calls, tmp_path, monkeypat
     with monkeypatch.context() as patch:
         layout = devices.lockstep_layout(tuple(jax.local_devices()), jobs=5, most_lanes=5)
         patch.setattr(devices, "choose_layout", lambda *_: layout)
-        patch.setattr("lwr_jax.sweeps.engine.execution.worker_count", lambda: 1)
+        patch.setattr("lwr_jax.sweeps.engine.devices.worker_count", lambda: 1)
         batched = lwr_jax.sweep(Corridor(), Counter(), **sizes)
         patch.setattr(programs.Program, "advance", interrupted)
         with pytest.raises(KeyboardInterrupt):

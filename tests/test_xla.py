@@ -125,6 +125,14 @@ def test_a_masked_change_is_a_conditional(change):
     assert_close(jax.jit(lambda state, true: with_writes_last(change, state, true))(last[0], True), last[1])
 
 
+def test_gathered_lanes_are_changed_once_each(form):
+    due, values = uniform(70) < 0.3, uniform(70, 3)
+    changed = jax.vmap(lambda due, row: gathered_when(due, lambda s: (s[0] + s[1], s[1]), (row, values[0])))(
+        due, values
+    )
+    assert_close(changed[0], jnp.where(due[:, None], values + values[:1], values))
+
+
 def test_a_masked_write_selects_nothing_as_large_as_its_array():
     traced = jax.make_jaxpr(lambda flag, table: masked(flag, lambda table: table.at[3].add(1), table))
     equations = traced(True, jnp.zeros(1000)).jaxpr.eqns

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.kernels import on_cpu
+
 T = TypeVar("T")
 
 # The share of a batch that `gathered_when` changes in one pass.
@@ -66,10 +68,17 @@ def gathered_when(condition: Array, change: Callable[[T], T], state: T) -> T:
     @update.def_vmap
     def update_batch(size: int, is_batched: Any, due: Array, leaves: list[Any], constants: list[Any]) -> Any:
         flags = [flag or index in written for index, flag in enumerate(is_batched[1])], is_batched[2]
-        axes, width = (
-            jax.tree.map(lambda flag: 0 if flag else None, flags),
-            max(int(size * GATHERED_SHARE), 1),
-        )
+        axes = jax.tree.map(lambda flag: 0 if flag else None, flags)
+        width = 1 if on_cpu() else max(int(size * GATHERED_SHARE), 1)
+
+        def change_each(*some: Any) -> list[Any]:
+            if not on_cpu():
+                return jax.vmap(new_leaves, axes)(*some)
+            # A CPU takes one lane at a time, unbatched, so that the change can branch.
+            return [
+                leaf[None]
+                for leaf in new_leaves(*jax.tree.map(lambda flag, x: x[0] if flag else x, flags, some))
+            ]
 
         def change_some(carry: tuple[Array, list[Any]]) -> tuple[Array, list[Any]]:
             due, current = carry
@@ -78,7 +87,7 @@ def gathered_when(condition: Array, change: Callable[[T], T], state: T) -> T:
             some = jax.tree.map(
                 lambda flag, x: x.at[lanes].get(mode="clip") if flag else x, flags, (whole, constants)
             )
-            pairs = zip(current, jax.vmap(new_leaves, axes)(*some), strict=True)
+            pairs = zip(current, change_each(*some), strict=True)
             return due.at[lanes].set(False), [
                 leaf.at[lanes].set(new, unique_indices=True) for leaf, new in pairs
             ]

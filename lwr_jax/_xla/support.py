@@ -57,6 +57,13 @@ def cpu_options() -> dict[str, Any]:
     return known
 
 
+@functools.cache
+def brief_call_options() -> dict[str, Any]:
+    """`cpu_options`, for a call so brief that waking XLA's other threads costs more than they save."""
+    one_thread = {"xla_cpu_multi_thread_eigen": False}
+    return cpu_options() | (one_thread if _compiles(one_thread) else {})
+
+
 def has_kernels() -> bool:
     """Whether a marked call still reaches the compiler's end as one kernel."""
     with _probing:  # Programs are traced on several threads.

@@ -6,13 +6,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from lwr_jax._xla.kernels import on_cpu, one_kernel
+from lwr_jax._xla.masking import masked
 from lwr_jax.envs.base import Environment
 from lwr_jax.envs.types import Outcome, Spaces
 from lwr_jax.sweeps import progress as parts
 from lwr_jax.sweeps.draws import STEPS_DRAWN, step_draws
 from lwr_jax.sweeps.progress import Progress, conformed
 from lwr_jax.sweeps.settings import Setup
-from lwr_jax.sweeps.training import Job, Schedule, plan_if_due
+from lwr_jax.sweeps.training import Job, plan_if_due
 
 IDLE, BEGIN, STEP = range(3)
 
@@ -45,32 +47,27 @@ def in_jax(setup: Setup) -> Setup:
     )
 
 
-def tick(job: Job, progress: Progress, message: Array, schedule: Schedule) -> Progress:
+def tick(job: Job, progress: Progress, message: Array) -> Progress:
     """Begin an episode at the message's observation, or take in a step's outcome, or do nothing.
 
     `message` [observation + 5] is one array, so that it crosses from the host at once: the fields of an
     `Outcome`, and then `IDLE`, `BEGIN` or `STEP`.
     """
     outcome = Outcome(message[:-5], message[-5], message[-4] > 0, message[-3] > 0, message[-2] > 0)
+    task, agent, key, kind = job.task, job.agent, jax.random.fold_in(job.key, progress.episode), message[-1]
 
-    def act(job: Job, progress: Progress, outcome: Outcome, kind: Array) -> Progress:
-        task, agent, key = job.task, job.agent, jax.random.fold_in(job.key, progress.episode)
+    def begin(old: Progress) -> Progress:
+        return conformed(old, parts.begin(task, agent, old, key, (outcome, outcome.observation)))
 
-        def begin(old: Progress) -> Progress:
-            return conformed(old, parts.begin(task, agent, old, key, (outcome, outcome.observation)))
-
-        def step(old: Progress) -> Progress:
-            index = old.totals.steps % STEPS_DRAWN
-            draws = jax.tree.map(
-                lambda draw: draw[index], step_draws(agent, task.spaces, key, old.totals.steps - index)
-            )
-            return conformed(old, parts.step(task, agent, old._replace(world=outcome), *draws))
-
-        progress = schedule.when(kind == STEP, step, schedule.when(kind == BEGIN, begin, progress))
-        return schedule.when(
-            (kind == STEP) & progress.ended, lambda old: conformed(old, parts.finish(agent, old)), progress
+    def step(old: Progress) -> Progress:
+        index = old.totals.steps % STEPS_DRAWN
+        draws = jax.tree.map(
+            lambda draw: draw[index], step_draws(agent, task.spaces, key, old.totals.steps - index)
         )
+        return conformed(old, parts.step(task, agent, old._replace(world=outcome), *draws))
 
-    return plan_if_due(
-        job, schedule.compile(act)(job, progress, outcome, message[-1]), progress.episode, schedule
+    stepped = masked(kind == STEP, step, masked(kind == BEGIN, begin, progress))
+    finished = masked(
+        (kind == STEP) & stepped.ended, lambda old: conformed(old, parts.finish(agent, old)), stepped
     )
+    return plan_if_due(job, finished, progress.episode, one_kernel if on_cpu() else lambda plan: plan)

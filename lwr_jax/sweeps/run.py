@@ -17,7 +17,6 @@ from lwr_jax.sweeps.design import Design, episode_count, recorded_design
 from lwr_jax.sweeps.encoding import decode
 from lwr_jax.sweeps.engine.arrays import Arrays, rows, unpack, within
 from lwr_jax.sweeps.engine.blocks import Block, Group, make_groups
-from lwr_jax.sweeps.engine.devices import worker_count
 from lwr_jax.sweeps.engine.signature import Signature, signature_of
 from lwr_jax.sweeps.engine.workers import run_blocks
 from lwr_jax.sweeps.policy import frozen_policy
@@ -179,7 +178,7 @@ class Run:
         def work(block: Block) -> Any:
             return block.evaluate(block.fill(learners(block.jobs)), record, block.jobs)
 
-        run_blocks([(g, jobs) for g in groups for jobs in g.split(everything, worker_count())], work)
+        run_blocks([(g, jobs) for g in groups for jobs in g.split(everything)], work)
         return _totals(self._by_setting(record))
 
     def to_xarray(self) -> Any:

@@ -99,7 +99,7 @@ def advance(job: Job, progress: Progress, log: Log, first: Array, schedule: Sche
 
     def train_then_plan(carry: tuple[Progress, Log]) -> tuple[Progress, Log]:
         progress, log = schedule.compile(up_to_a_plan)(job, first, carry)
-        return plan_if_due(job, progress, carry[0].episode, schedule), log
+        return plan_if_due(job, progress, carry[0].episode, schedule.compile), log
 
     if schedule.plans == 1:
         return train_then_plan((progress, log))
@@ -108,16 +108,21 @@ def advance(job: Job, progress: Progress, log: Log, first: Array, schedule: Sche
     )
 
 
-def plan_if_due(job: Job, progress: Progress, planned: Array, schedule: Schedule) -> Progress:
+def makes_plans(agent: Agent) -> bool:
+    """Whether the agent has a `plan` of its own."""
+    return type(agent).plan is not Agent.plan
+
+
+def plan_if_due(job: Job, progress: Progress, planned: Array, compile: Callable[[Any], Any]) -> Progress:
     """Let the agent plan if it is due to, and has completed an episode since it had completed `planned`."""
 
     def plan(agent: Agent, progress: Progress) -> Progress:
         return conformed(progress, progress._replace(learner=agent.plan(progress.learner)))
 
-    if type(job.agent).plan is Agent.plan:
+    if not makes_plans(job.agent):
         return progress
     due = _plan_due(job, progress, planned)
-    return gathered_when(due, lambda progress: schedule.compile(plan)(job.agent, progress), progress)
+    return gathered_when(due, lambda progress: compile(plan)(job.agent, progress), progress)
 
 
 def _plan_due(job: Job, progress: Progress, planned: Array) -> Array:

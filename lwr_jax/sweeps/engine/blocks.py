@@ -16,6 +16,7 @@ from lwr_jax.sweeps.engine.signature import check_starts, signature_of
 from lwr_jax.sweeps.relay import in_jax
 from lwr_jax.sweeps.request import Request
 from lwr_jax.sweeps.settings import Setup
+from lwr_jax.sweeps.training import makes_plans
 
 
 class Group:
@@ -28,14 +29,19 @@ class Group:
         self.signature = signature_of(self.example, request.dtype)
         check_starts(self.example, self.signature)
         self.size = len(setups) * request.seeds
-        choose_layout = devices.simulator_layout if self.signature.simulated else devices.choose_layout
-        self.layout = choose_layout(self.size, self.signature.bytes)
+        self.workers = devices.worker_count()
+        if not self.signature.simulated:
+            self.layout = devices.choose_layout(self.size, self.signature.bytes)
+            return
+        # Simulators share Python's lock, so a second thread pays only if there are plans to make meanwhile.
+        self.workers = self.workers if makes_plans(self.example.agent) else 1
+        self.layout = devices.simulator_layout(self.size, self.signature.bytes, self.workers)
 
-    def split(self, wanted: np.ndarray, workers: int) -> list[np.ndarray]:
-        """The group's `wanted` [job] jobs as blocks of even size, as many for each of `workers`."""
+    def split(self, wanted: np.ndarray) -> list[np.ndarray]:
+        """The group's `wanted` [job] jobs as blocks of even size, as many for each worker."""
         jobs = (self.settings[:, None] * self.request.seeds + np.arange(self.request.seeds)).ravel()
         jobs = jobs[wanted[jobs]]
-        count = workers * math.ceil(len(jobs) / (workers * self.layout.width))
+        count = self.workers * math.ceil(len(jobs) / (self.workers * self.layout.width))
         return np.array_split(jobs, min(count, len(jobs))) if len(jobs) else []
 
     def programs(self, learners: Arrays | None = None) -> Programs:

@@ -12,7 +12,7 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from lwr_jax._xla.kernels import on_cpu
-from lwr_jax._xla.support import cpu_options
+from lwr_jax._xla.support import brief_call_options, cpu_options
 from lwr_jax.errors import UsageError
 from lwr_jax.sweeps.engine.memory import available_memory
 
@@ -69,6 +69,15 @@ class Layout(NamedTuple):
         options = None if self.lockstep else cpu_options()
         return jax.jit(sharded, in_shardings=self.sharding, compiler_options=options)
 
+    def spread_in_place(self, function: Callable[..., Any], axes: Any = 0) -> Any:
+        """`spread` for `function(settings, arrays, message)`, which returns those `arrays` that it changes.
+
+        The result has all of `arrays`, and takes over their memory.
+        """
+        batch = self.spread(function, axes)
+        options = brief_call_options() if on_cpu() else None
+        return jax.jit(lambda *block: block[1] | batch(*block), donate_argnums=1, compiler_options=options)
+
 
 def choose_layout(jobs: int, bytes_each: int) -> Layout:
     """The blocks for `jobs` seeds whose states take `bytes_each`, on this process's devices."""
@@ -80,11 +89,11 @@ def choose_layout(jobs: int, bytes_each: int) -> Layout:
     return lockstep_layout(devices, jobs, memory // (LOCKSTEP_COPIES * bytes_each))
 
 
-def simulator_layout(jobs: int, bytes_each: int) -> Layout:
-    """Blocks for a task that runs in Python. Each step is a call, so they are wide."""
-    share = math.ceil(jobs / (worker_count() * jax.process_count()))
+def simulator_layout(jobs: int, bytes_each: int, workers: int) -> Layout:
+    """Blocks for a task in Python. Each step is a call, so even a CPU runs them in lockstep."""
+    share = math.ceil(jobs / (workers * jax.process_count()))
     lanes = int(np.clip(min(SIMULATOR_BYTES // bytes_each, share), 1, SIMULATOR_LANES))
-    return Layout(tuple(jax.local_devices()[:1]), lanes, lockstep=not on_cpu())
+    return Layout(tuple(jax.local_devices()[:1]), lanes, lockstep=True)
 
 
 def lockstep_layout(devices: tuple[Any, ...], jobs: int, most_lanes: int) -> Layout:

@@ -40,7 +40,7 @@ class Execution:
         """Do the unfinished jobs. Returns the seconds spent compiling, training and evaluating."""
         mine = self._share()
         wanted = mine & ~self.results.finished
-        blocks = [(group, jobs) for group in groups for jobs in group.split(wanted, worker_count())]
+        blocks = [(group, jobs) for group in groups for jobs in group.split(wanted)]
         self._jobs_done = int((mine & ~wanted).sum())
         with tqdm(
             total=int(mine.sum()) * self.request.episodes,

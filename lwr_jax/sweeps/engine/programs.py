@@ -3,7 +3,6 @@
 import functools
 import threading
 import time
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -35,12 +34,10 @@ class Order(NamedTuple):
 
 
 class Program:
-    """A function of one seed, compiled for a block when first needed."""
+    """A jitted function of a block, compiled when first needed. `example` is one lane's arguments."""
 
-    def __init__(
-        self, function: Callable[..., Any], example: Any, layout: Layout, dtype: str, axes: Any = 0
-    ) -> None:
-        self.layout, self.dtype, self.jitted = layout, dtype, layout.spread(function, axes)
+    def __init__(self, jitted: Any, example: Any, layout: Layout, dtype: str) -> None:
+        self.layout, self.dtype, self.jitted = layout, dtype, jitted
         self.example = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((layout.width, *leaf.shape), leaf.dtype), example
         )
@@ -84,9 +81,7 @@ class Programs:
             return pack(progress), log
 
         def tick(stream: int, order: Order, packed: Arrays, message: Any) -> Arrays:
-            progress = pack(
-                relay.tick(job_for(stream, order), unpack(packed, signature.progress), message, schedule)
-            )
+            progress = pack(relay.tick(job_for(stream, order), unpack(packed, signature.progress), message))
             return {name: x for name, x in progress.items() if x is not packed[name]}
 
         def initialise(order: Order) -> Arrays:
@@ -98,7 +93,10 @@ class Programs:
         number = jax.ShapeDtypeStruct((), np.int32)
         order = Order(signature.setup, jax.ShapeDtypeStruct((), np.uint32), number, number)
         axes: tuple[Any, ...] = (0, {name: None if name in shared else 0 for name in signature.packed})
-        self.initialise = Program(schedule.compile(initialise), (order,), layout, signature.dtype)
+        self.initialise = Program(
+            layout.spread(schedule.compile(initialise)), (order,), layout, signature.dtype
+        )
+        spread = layout.spread_in_place if signature.simulated else layout.spread
         function: Any = advance
         example: tuple[Any, ...] = (order, signature.packed)
         if signature.simulated:
@@ -107,7 +105,7 @@ class Programs:
             )
             function, example, axes = tick, (*example, message), (*axes, 0)
         self.train, self.evaluate = (
-            Program(functools.partial(function, stream), example, layout, signature.dtype, axes)
+            Program(spread(functools.partial(function, stream), axes), example, layout, signature.dtype)
             for stream in (TRAINING_STREAM, EVALUATION_STREAM)
         )
 

@@ -1,10 +1,12 @@
 """A block whose task runs in Python: the host steps the simulators, and the device the agents."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from lwr_jax.sweeps import relay
@@ -12,6 +14,9 @@ from lwr_jax.sweeps.engine import programs
 from lwr_jax.sweeps.engine.arrays import Arrays
 from lwr_jax.sweeps.engine.blocks import Block, Group
 from lwr_jax.sweeps.progress import Episode
+
+# Threads that simulate at once spend more time passing Python's lock to each other than simulating.
+_simulating = threading.Lock()
 
 
 class SimulatedBlock(Block):
@@ -34,9 +39,9 @@ class SimulatedBlock(Block):
         make = task.simulator()
         if make is None or not (episode < until).any():
             return
-        order, call = jax.device_put(self._order(until), self.group.layout.sharding), program.compiled
+        order, call = jax.device_put(self._order(until)), program.compiled
         saved, yielded = {name: np.array(array) for name, array in progress.items()}, time.perf_counter()
-        progress = jax.device_put(progress, self.group.layout.sharding)
+        progress = jax.tree.map(jnp.array, saved)  # A copy, since each call takes over its memory.
         size = len(task.spaces.observations.low)
         message = np.zeros((self.group.layout.width, size + 5), self.group.request.dtype)
         running, starting = np.zeros(count, bool), np.flatnonzero(episode < until)
@@ -51,10 +56,12 @@ class SimulatedBlock(Block):
                     )
                     running[starting], ended = True, starting[:0]
                 else:
-                    outcome = simulation.step(np.asarray(progress["action"])[:count])
+                    actions = np.array(progress["action"])[:count]
+                    with _simulating:
+                        outcome = simulation.step(actions)
                     message[:count] = np.column_stack([*outcome, running * relay.STEP])
                     ended = np.flatnonzero(outcome.terminated | outcome.truncated)
-                progress = progress | call(order, progress, message)
+                progress = call(order, progress, message)
                 if len(ended):
                     for name, array in saved.items():
                         array[ended] = np.asarray(progress[name])[ended]

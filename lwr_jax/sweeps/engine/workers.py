@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from lwr_jax.sweeps.engine.blocks import Block, Group
-from lwr_jax.sweeps.engine.devices import core_count, worker_count
+from lwr_jax.sweeps.engine.devices import core_count
 from lwr_jax.sweeps.engine.programs import Program
 from lwr_jax.sweeps.engine.simulated import make_block
 
@@ -38,7 +38,7 @@ def run_blocks(
                     if stop.is_set():
                         return
 
-    count = worker_count()
+    count = max((group.workers for group, _ in blocks), default=1)
     with ThreadPoolExecutor(count) as pool:
         try:
             running = {pool.submit(worker) for _ in range(count)}
