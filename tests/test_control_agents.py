@@ -1,4 +1,5 @@
 import functools
+from contextlib import nullcontext
 
 import gymnasium
 import jax
@@ -8,11 +9,14 @@ import pytest
 
 import lwr_jax
 from benchmarks.control_gymnasium import TASKS, mean_return
+from benchmarks.user_tasks import Cliff, Maze, NoisyCar
 from lwr_jax.agents.values import Lesson, Tiles
 from lwr_jax.agents.values.traces import true_online
-from lwr_jax.envs import Box
+from lwr_jax.envs import Box, CartPoleSwingUp, PuddleWorld
 from lwr_jax.plots.control import field_outlines
+from lwr_jax.presets import preset_of
 from lwr_jax.reporting import control, pictures
+from lwr_jax.reporting.summary import summary
 
 EPISODES = {"mountain-car": 20, "cartpole": 40, "acrobot": 25, "pendulum": 15, "mountain-car-continuous": 10}
 LEAST = {
@@ -49,6 +53,36 @@ def test_the_planner_relearns_a_changed_task():
     before = trained("mountain-car").evaluate(settings=harder)
     after = lwr_jax.sweep("mountain-car", start=trained("mountain-car"), episodes=150, settings=harder)
     assert after.evaluation.steps.mean() < before.steps.mean() - 10
+
+
+@pytest.mark.parametrize(
+    ("task", "episodes", "least"),
+    [(Maze(), 60, -55), (Cliff(), 60, -30), (NoisyCar(sensor=0.05), 60, -150), (CartPoleSwingUp(), 20, 210)],
+    ids=["walls", "costly-ending", "noisy-sensor", "swing-up"],
+)
+def test_the_default_agent_needs_no_settings(task, episodes, least):
+    run = lwr_jax.sweep(task, seeds=3, episodes=episodes)
+    assert np.median(run.evaluation.returns.mean(-1)) > least
+    assert 0 < run.state().error[0] < 1.2 and "model's squared error" in summary(run)
+
+
+@pytest.mark.parametrize("task", ["mountain-car", "pendulum", "puddle"])
+def test_every_agent_name_suits_a_task_or_says_why_not(task):
+    preset = preset_of(task)
+    assert {"lwr", "lwr-actor-critic", "tiles", "tabular", "lwr-paper", "kfm", "kfm-paper"} <= set(
+        preset.agents
+    )
+    for name in preset.agents:
+        refused = task != "pendulum" and name.startswith(("kfm", "lwr-actor"))
+        with pytest.raises(lwr_jax.UsageError, match="continuous actions") if refused else nullcontext():
+            jax.eval_shape(
+                functools.partial(preset.agent(name).init, spaces=preset.task.spaces), jax.random.key(0)
+            )
+
+
+def test_a_step_into_a_puddle_costs_by_its_depth():
+    _, outcome = PuddleWorld(noise=0.0).step(jnp.array([0.2, 0.65]), 2, jax.random.key(0))
+    np.testing.assert_allclose([*outcome.observation, outcome.reward], [0.2, 0.7, -21], atol=1e-4)
 
 
 @pytest.mark.parametrize(("agent", "settings"), [("lwr", {"method": "sarsa"}), ("tiles", {})])

@@ -1,14 +1,44 @@
+"""The parts of the planning agents."""
+
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from lwr_jax.agents import Coordinates, Planner, PlanningActorCritic
-from lwr_jax.agents.planning import GridRegression, ValueIteration, WorldModel, simplex
+from lwr_jax.agents import Coordinates, Planner, PlanningActorCritic, numerics
+from lwr_jax.agents.planning import ValueIteration, regression, replay, simplex
+from lwr_jax.agents.planning.chart import first_chart
+from lwr_jax.agents.planning.cleaning import clean
+from lwr_jax.agents.planning.endings import fit_endings
 from lwr_jax.agents.planning.lattice import Lattice, side_within
-from lwr_jax.agents.planning.world import Forecast
-from lwr_jax.envs import Acrobot, Box, MountainCar, Outcome, Pendulum, Spaces
+from lwr_jax.agents.planning.replay import Step
+from lwr_jax.agents.planning.world import Arrivals, Forecast
+from lwr_jax.envs import Acrobot, Box, CartPoleSwingUp, MountainCar, Pendulum, Spaces
 from lwr_jax.errors import UsageError
+
+KEY = jax.random.key(0)
+
+
+def box(size, reach=1.0):
+    return Box((-reach,) * size, (reach,) * size)
+
+
+def remembered(path, codes, terminated=None, capacity=None):
+    """The transitions along `path` [step + 1, observation], as one episode."""
+    steps = Step(*(jnp.asarray(x, float) for x in (path[:-1], codes, path[1:], np.zeros(len(codes)))))
+    ends = jnp.zeros(len(codes), bool) if terminated is None else terminated
+
+    @jax.jit
+    def remember(memory, steps, ends):
+        memory = jax.lax.scan(lambda memory, row: (replay.add(memory, *row), None), memory, (steps, ends))[0]
+        return replay.recall(memory, path.shape[1])
+
+    memory = replay.empty(capacity or len(codes), path.shape[1], codes.shape[1])
+    for part in np.split(np.arange(len(codes)), len(codes) // len(memory.rows)):
+        memory, seen = remember(memory, *jax.tree.map(lambda x, part=part: x[part], (steps, ends)))
+    return seen
 
 
 def test_side_within_is_exact_at_powers():
@@ -43,71 +73,100 @@ def test_angles_wrap_and_other_coordinates_stop_at_the_edge():
     np.testing.assert_allclose(read, read[0], atol=1e-5)
 
 
-def test_the_table_of_a_regression_is_its_prediction_and_recovers_a_linear_law():
-    regression, lattice, random = GridRegression(units=9), Lattice(5, 2, 0), np.random.default_rng(0)
-    samples, law = random.uniform(size=(400, 3)), np.array([[1.0, -2.0, 0.5], [0.0, 3.0, -1.0]])
+def test_slopes_do_not_reach_across_a_step():
+    slopes = Lattice(6, 1, 0).slopes(jnp.array([0.0, 1, 2, 50, 51, 52]))
+    np.testing.assert_allclose(slopes[0], [1, 1, 2, 2, 1, 1])
+
+
+def test_the_inverse_agrees_with_numpy():
+    roots = np.random.default_rng(0).normal(size=(2, 3, 5, 9))
+    matrices = roots @ roots.swapaxes(-1, -2)
+    ours = numerics.inverse(jnp.asarray(np.moveaxis(matrices, 1, -1)))
+    np.testing.assert_allclose(np.moveaxis(ours, -1, 1), np.linalg.inv(matrices), atol=1e-4)
+
+
+def test_the_regression_fits_a_curved_law_in_any_units_and_invents_none_in_noise():
+    random = np.random.default_rng(0)
+    z, extra = random.uniform(-1, 1, (2, 3000)), random.uniform(-1, 1, (1, 3000))
+    x = z * [[1e4], [1e-3]] + [[5e4], [0]]
+    truth = np.stack([1e3 * np.sin(4 * z[0]) * (z[1] + extra[0]), 0.1 * extra[0]])
+    weight = jnp.asarray(np.arange(3000) < 2500, float)
 
     @jax.jit
-    def fitted(samples):
-        def learn(fit, sample):
-            return regression.learn(
-                fit, lattice, sample[:2], sample[2:], law @ sample, jnp.ones(2, bool)
-            ), None
+    def predictions(x, extra, y):
+        fields = regression.place(x, weight, 48, 1.0)
+        at = regression.design(fields, x, extra)
+        plain = regression.fit(fields, regression.design(fields, x), y, weight)
+        one = regression.predict_one(fields, plain, x[:, 0])
+        batch = regression.predict(fields, plain, regression.design(fields, x[:, :1]))[:, 0]
+        fits = [regression.fit(fields, at, y, weight, passes) for passes in (0, 8)]
+        return [regression.predict(fields, fit, at) for fit in fits], one, batch
 
-        fit, half = jax.lax.scan(learn, regression.init(2, 1, 2), samples)[0], jnp.array([0.5])
-        both = [
-            (
-                regression.tabulate(fit, grid, half[None])[:, 0],
-                jax.vmap(lambda point, grid=grid: regression.predict(fit, grid, point, half), 1, 1)(
-                    grid.points()
-                ),
-            )
-            for grid in (lattice, Lattice(6, 2, 1))
-        ]
-        return both
-
-    (table, predicted), (circular_table, circular_predicted) = fitted(samples)
-    np.testing.assert_allclose(table, predicted, atol=1e-5)
-    np.testing.assert_allclose(table, law[:, :2] @ lattice.points() + 0.5 * law[:, 2:], atol=1e-2)
-    np.testing.assert_allclose(circular_table, circular_predicted, atol=1e-5)
+    fits, one, batch = predictions(x, extra, truth + [[0], [1]] * random.normal(size=3000))
+    alone, blended = (np.square(fit - truth)[:, 2500:].mean(1) for fit in fits)
+    assert blended[0] < alone[0] / 3 and blended[0] < 0.02 * truth[0].var()
+    # Fitting all 192 local coefficients to the noise would leave an error of 0.08.
+    assert blended[1] < 0.01
+    np.testing.assert_allclose(one, batch, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("terminated", [True, False])
-def test_only_termination_counts_as_an_ending_and_its_reward_stays_out_of_the_regression(terminated):
-    model, lattice, code = (
-        WorldModel(dynamics=GridRegression(units=2), blur=0.2),
-        Lattice(5, 1, 0),
-        jnp.ones(1),
-    )
+def test_a_full_replay_keeps_rare_places():
+    path = np.zeros((2049, 1))
+    path[:20, 0] = np.arange(1, 21)
+    seen = remembered(path, np.zeros((2048, 1)), capacity=256)
+    assert (seen.raw.observation > 0).sum() >= 15
+
+
+@pytest.mark.parametrize(("sensor", "process"), [(0.1, 0.0), (0.0, 0.1)])
+def test_noisy_sensors_are_told_from_noisy_dynamics_and_hide_no_law(sensor, process):
+    random = np.random.default_rng(0)
+    pushes, path = np.repeat(random.choice([-1.0, 1.0], 400), 10), [0.0]
+    for push in pushes:
+        path.append(0.98 * path[-1] + 0.02 * push + process * random.normal())
+    seen = remembered((path + sensor * random.normal(size=4001))[:, None], pushes[:, None])
+    steps, weight, share = jax.jit(lambda: clean(seen, lambda s: s.following - s.observation, True))()
+    inputs = np.sqrt(weight) * np.vstack([steps.observation, steps.code])
+    law = np.linalg.lstsq(inputs.T, np.sqrt(weight) * (steps.following - steps.observation)[0])[0]
+    np.testing.assert_allclose(share, sensor > 0, atol=0.15)
+    np.testing.assert_allclose(law, [-0.02, 0.02], atol=0.012)
+
+
+def test_endings_are_learnt_on_both_sides():
+    path = np.random.default_rng(0).uniform(-1, 1, (1001, 2))
+    seen = remembered(path, np.zeros((1000, 1)), jnp.abs(path[1:, 0]) > 0.8)
 
     @jax.jit
-    def forecast(last):
-        seen = model.init(lattice, 1)
-        seen = model.observe(
-            seen,
-            lattice,
-            jnp.zeros(1),
-            code,
-            Outcome(jnp.full(1, 0.25), -1.0, jnp.array(False), False, False),
-        )
-        return model.forecast(
-            model.observe(seen, lattice, jnp.full(1, 0.75), code, last), lattice, code[None]
-        )
+    def chance(points):
+        fields = regression.place(seen.raw.observation, seen.weight, 4, 1.0)
+        return jax.nn.sigmoid(fit_endings(fields, seen).predict(regression.design(fields, points))[0])
 
-    known = forecast(Outcome(jnp.ones(1), 9.0, terminated, True, False))
-    np.testing.assert_allclose(known.ending[np.array([1, 4])], [0, terminated], atol=1e-3)
-    np.testing.assert_allclose(known.effects[-1, 0, 3], -1 if terminated else 9, atol=0.1)
-    np.testing.assert_allclose(known.prize[4], 10 * terminated, atol=1e-2)
+    np.testing.assert_allclose(chance(jnp.array([[-1.0, 0, 1], [0, 1, 0]])), [1, 0, 1], atol=0.05)
 
 
-@pytest.mark.parametrize("hold", [1, 2])
-def test_value_iteration_solves_a_corridor(hold):
-    lattice, critic = Lattice(9, 1, 0), ValueIteration(gamma=1.0, hold=hold, curiosity=0.0)
-    effects = jnp.array([[-1 / 8, 1 / 8], [-1, -1]])[..., None] * jnp.ones(9)
-    forecast = Forecast(effects, jnp.ones(9), jnp.zeros(9).at[8].set(1), jnp.zeros(9))
-    plan = jax.jit(lambda: critic.improve(critic.init(lattice, 2), lattice, forecast, 0))()
-    np.testing.assert_allclose(plan.values[::2], [-8, -6, -4, -2, 0], atol=1e-4)
-    assert (plan.action_values[1, 1:-1] > plan.action_values[0, 1:-1]).all()
+@pytest.mark.parametrize("on_a_circle", [True, False])
+def test_a_chart_finds_a_pair_in_any_place_and_units(on_a_circle):
+    angle, other, speed = np.random.default_rng(0).uniform(-3, 3, (3, 101))
+    path = np.stack([5 + 2 * np.cos(angle), speed, 30 * np.sin(angle if on_a_circle else other)], 1)
+    seen = remembered(path, np.zeros((100, 1)))
+    chart, found = first_chart(Box((3, -math.inf, -30), (7, math.inf, 30)), 1, declared=False).paired(seen)
+    assert found == on_a_circle
+    if on_a_circle:
+        chart = chart.around(seen, trimmed=False)
+        points = chart.locate(seen.raw.observation)
+        assert ((points >= 0) & (points <= 1)).all()
+        np.testing.assert_allclose(chart.coordinates(seen.raw.observation)[0], angle[:-1], atol=1e-5)
+        np.testing.assert_allclose(chart.observations(points), seen.raw.observation, atol=1e-4)
+
+
+@pytest.mark.parametrize("stride", [1 / 8, 1 / 4])
+def test_value_iteration_solves_a_corridor(stride):
+    lattice, ones, calm = Lattice(9, 1, 0), jnp.ones(9), jnp.zeros(1)
+    moves = jnp.array([[[-stride], [stride]]]) * ones[None, None]
+    arrivals = Arrivals(ones, 0 * ones, jnp.zeros(9).at[8].set(1), 0 * ones)
+    world = Forecast(moves, -jnp.ones((2, 9)), -jnp.ones(2), calm, calm, None, arrivals)
+    tables = jax.jit(lambda: ValueIteration(gamma=1.0).improve(0 * ones, lattice, world, jnp.zeros(())))()
+    np.testing.assert_allclose(tables.values[::2], (np.linspace(0, 1, 5) - 1) / stride, atol=1e-4)
+    assert (tables.action_values[1, 1:-1] > tables.action_values[0, 1:-1]).all()
 
 
 def test_coordinates_turn_pairs_into_angles_and_back():
@@ -119,17 +178,35 @@ def test_coordinates_turn_pairs_into_angles_and_back():
 
 
 @pytest.mark.parametrize(
+    ("spaces", "lattice", "gradient"),
+    [
+        (MountainCar().spaces, True, False),
+        (Pendulum().spaces, True, False),
+        (Spaces(box(4, math.inf), 2), True, False),
+        (Acrobot().spaces, True, True),
+        (CartPoleSwingUp().spaces, True, True),
+        (Spaces(box(6, math.inf), 3), False, True),
+        (Spaces(box(16), box(4)), False, True),
+    ],
+)
+def test_the_spaces_decide_which_solvers_are_kept(spaces, lattice, gradient):
+    state = jax.eval_shape(lambda: Planner().init(KEY, spaces))
+    assert (state.lattice is not None, state.gradient is not None) == (lattice, gradient)
+
+
+@pytest.mark.parametrize(
     ("agent", "spaces", "message"),
     [
-        (Planner(), Pendulum().spaces, "needs discrete actions"),
         (PlanningActorCritic(), MountainCar().spaces, "needs continuous actions"),
-        (Planner(), Spaces(Box((0.0,) * 20, (1.0,) * 20), 2), "20 observations"),
+        (Planner(solver="lattice"), Spaces(box(20), 2), "20 observations"),
+        (Planner(), Spaces(box(200), 2), "200 observations"),
+        (Planner(), Spaces(box(2), box(1, math.inf)), "finite bounds"),
         (Planner(nodes=3), MountainCar().spaces, "nodes must be at least 4"),
-        (Planner(coordinates=Coordinates(angles=2)), MountainCar().spaces, "angles must be at most 1"),
-        (Planner(coordinates=Coordinates(reach=(1.0,))), MountainCar().spaces, "reach must have 2 values"),
-        (PlanningActorCritic(), Spaces(Box((0.0,), (1.0,)), Box((0.0,) * 7, (1.0,) * 7)), "actions"),
+        (Planner(nodes=2**14), Spaces(box(1), 2), "nodes must be at most 2,048"),
+        (Planner(angles=2), MountainCar().spaces, "angles must be at most 1"),
+        (Planner(solver="lattice"), Spaces(box(1), box(11)), "actions"),
     ],
 )
 def test_unsuitable_tasks_are_refused_by_name(agent, spaces, message):
     with pytest.raises(UsageError, match=message):
-        jax.eval_shape(lambda key: agent.init(key, spaces), jax.random.key(0))
+        jax.eval_shape(lambda: agent.plan(agent.init(KEY, spaces)))

@@ -6,19 +6,23 @@ from PIL import Image
 
 import lwr_jax
 from benchmarks.replay import episode_draws
+from benchmarks.user_tasks import ShuffledParking
 from lwr_jax._xla.kernels import fits_one_kernel
 from lwr_jax.agents import CorrectedKfm, PaperKfm
-from lwr_jax.agents.kfm.base import Noise
-from lwr_jax.envs import MountainCar, Outcome, Parking
+from lwr_jax.envs import MountainCar, Outcome, Parking, Pendulum
+from lwr_jax.presets.parking import KFM, KFM_PAPER
+from lwr_jax.presets.parking_knowledge import Noise
 from lwr_jax.reference.kfm import Memory
 from lwr_jax.reference.kfm_agent import Learner
 from lwr_jax.reference.parking import Lot
 from lwr_jax.reporting.pictures import draw_agent
 from lwr_jax.reporting.summary import summary
-from lwr_jax.sweeps.training import INITIAL_STREAM, stream_key
+from lwr_jax.sweeps.draws import INITIAL_STREAM, stream_key
 
 KEY, CALM = jax.random.key(0), Noise(0.5, 0.0)
-AGENTS = pytest.mark.parametrize("agent", [PaperKfm(), CorrectedKfm()], ids=["kfm-paper", "kfm"])
+AGENTS = pytest.mark.parametrize(
+    "agent", [KFM_PAPER, KFM, CorrectedKfm()], ids=["kfm-paper", "kfm", "untuned"]
+)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +101,7 @@ def test_a_full_map_is_counted_and_reported(trained):
 
 @pytest.mark.parametrize(("terminated", "target"), [(False, -1 + 0.99 * 7), (True, -1)])
 def test_only_termination_stops_bootstrapping(terminated, target):
-    agent, lot = PaperKfm(critic=PaperKfm().critic.replace(alpha=1.0, initial_value=7.0)), Lot()
+    agent, lot = KFM_PAPER.replace(critic=KFM_PAPER.critic.replace(alpha=1.0, initial_value=7.0)), Lot()
     first, last = jnp.array(lot.observe((4, -12, -1))), jnp.array(lot.observe((-4, -3, -2)))
     begin, step = jax.jit(PaperKfm.begin), jax.jit(PaperKfm.step)
     state, _ = begin(agent, agent.init(KEY, Parking().spaces), first, CALM)
@@ -109,13 +113,35 @@ def test_only_termination_stops_bootstrapping(terminated, target):
 def test_a_step_fits_one_cpu_kernel(agent):
     state = jax.eval_shape(lambda: agent.init(KEY, Parking().spaces))
     outcome = Outcome(jnp.ones(18), 0.0, False, False, False)
-    assert fits_one_kernel(jax.make_jaxpr(agent.step)(state, outcome, CALM).jaxpr)
+    noise = jax.tree.map(lambda draws: draws[0], agent.noise(KEY, Parking().spaces, 1))
+    assert fits_one_kernel(jax.make_jaxpr(agent.step)(state, outcome, noise).jaxpr)
 
 
-@AGENTS
-def test_another_kind_of_task_is_refused(agent):
-    with pytest.raises(lwr_jax.UsageError, match="parking task"):
-        agent.init(KEY, MountainCar().spaces)
+@pytest.mark.parametrize(
+    ("agent", "task", "message"),
+    [
+        (CorrectedKfm(), MountainCar(), "need continuous actions"),
+        (KFM, Pendulum(), "features=slow"),
+        (CorrectedKfm(coding=KFM.coding), Pendulum(), "coding=gaussian"),
+    ],
+)
+def test_unsuitable_tasks_are_refused_by_name(agent, task, message):
+    with pytest.raises(lwr_jax.UsageError, match=message):
+        agent.init(KEY, task.spaces)
+
+
+@pytest.mark.parametrize(("agent", "least"), [("kfm", -200), ("kfm-paper", -1000)])
+def test_both_learn_pendulum_untuned(agent, least):
+    assert lwr_jax.sweep("pendulum", agent, seeds=2, episodes=1500).evaluation.returns.mean() > least
+
+
+def test_kfm_parks_from_shuffled_distances_without_the_cars_geometry():
+    run = lwr_jax.sweep(ShuffledParking(), CorrectedKfm(), seeds=3, episodes=3000)
+    assert np.median(run.evaluation.successes.mean(-1)) > 0.9
+
+
+def test_the_baseline_parks():
+    assert lwr_jax.sweep("parking", "tiles", seeds=2).evaluation.successes.mean() > 0.9
 
 
 def test_pictures(trained, tmp_path):

@@ -2,6 +2,7 @@
 
 from lwr_jax.agents.base import Agent
 from lwr_jax.agents.coordinates import Coordinates
+from lwr_jax.agents.discretised import DiscretisedSarsa
 from lwr_jax.agents.kfm.corrected import CorrectedKfm
 from lwr_jax.agents.kfm.paper import PaperKfm
 from lwr_jax.agents.planning import Planner, PlanningActorCritic
@@ -12,6 +13,7 @@ __all__ = [
     "Agent",
     "Coordinates",
     "CorrectedKfm",
+    "DiscretisedSarsa",
     "NeuronMap",
     "PaperKfm",
     "Planner",

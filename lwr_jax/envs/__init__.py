@@ -9,6 +9,8 @@ from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
 from lwr_jax.envs.parking import Parking
 from lwr_jax.envs.pendulum import Pendulum
+from lwr_jax.envs.puddle_world import PuddleWorld
+from lwr_jax.envs.swing_up import CartPoleSwingUp
 from lwr_jax.envs.types import Box, Outcome, Spaces
 from lwr_jax.envs.views import Scene, View
 
@@ -16,6 +18,7 @@ __all__ = [
     "Acrobot",
     "Box",
     "CartPole",
+    "CartPoleSwingUp",
     "Environment",
     "Gymnasium",
     "Gymnax",
@@ -24,6 +27,7 @@ __all__ = [
     "Outcome",
     "Parking",
     "Pendulum",
+    "PuddleWorld",
     "Scene",
     "Spaces",
     "View",

@@ -21,15 +21,29 @@ class CartPoleState(NamedTuple):
     steps: Array  # [] taken in this episode
 
 
-class CartPole(Environment, tag="cartpole"):
-    """Actions 0 (push left) and 1 (push right); reward 1 a step. Success is lasting until the step limit."""
+class PoleOnCart(Environment):
+    """The mechanics that the cart-pole tasks share."""
 
-    max_steps: int = setting(500, "step limit of an episode", low=1, high=10**9)
     force: float = setting(10.0, "push on the cart", low=0)
     gravity: float = setting(9.8, "acceleration of gravity", low=0)
     cart_mass: float = setting(1.0, "mass of the cart", positive=True)
     pole_mass: float = setting(0.1, "mass of the pole", positive=True)
     half_length: float = setting(0.5, "half the pole's length", positive=True)
+
+    def accelerations(self, angle: Array, spin: Array, effort: Array) -> tuple[Array, Array]:
+        """Of the cart and of the pole's `angle` from upright, under the share `effort` of `force`. All []."""
+        cos, sin = jnp.cos(angle), jnp.sin(angle)
+        mass, moment = self.cart_mass + self.pole_mass, self.pole_mass * self.half_length
+        push = (effort * self.force + moment * spin**2 * sin) / mass
+        inertia = self.half_length * (4 / 3 - self.pole_mass * cos**2 / mass)
+        turning = (self.gravity * sin - cos * push) / inertia
+        return push - moment * turning * cos / mass, turning
+
+
+class CartPole(PoleOnCart, tag="cartpole"):
+    """Actions 0 (push left) and 1 (push right); reward 1 a step. Success is lasting until the step limit."""
+
+    max_steps: int = setting(500, "step limit of an episode", low=1, high=10**9)
 
     @property
     def spaces(self) -> Spaces:
@@ -44,12 +58,10 @@ class CartPole(Environment, tag="cartpole"):
 
     def step(self, state: CartPoleState, action: Array, key: Array) -> tuple[CartPoleState, Outcome]:
         _, speed, angle, spin = state.observation
-        cos, sin = jnp.cos(angle), jnp.sin(angle)
-        mass, moment = self.cart_mass + self.pole_mass, self.pole_mass * self.half_length
-        push = (jnp.where(action == 1, self.force, -self.force) + moment * spin**2 * sin) / mass
-        inertia = self.half_length * (4 / 3 - self.pole_mass * cos**2 / mass)
-        turning = (self.gravity * sin - cos * push) / inertia
-        rates = jnp.stack([speed, push - moment * turning * cos / mass, spin, turning])
+        acceleration, turning = self.accelerations(
+            angle, spin, jnp.where(action == 1, 1, -1).astype(spin.dtype)
+        )
+        rates = jnp.stack([speed, acceleration, spin, turning])
         observation, steps = state.observation + TIME_STEP * rates, state.steps + 1
         failed = (jnp.abs(observation[0]) > TRACK_END) | (jnp.abs(observation[2]) > FALLEN_ANGLE)
         outcome = Outcome(observation, jnp.ones_like(speed), failed, self.out_of_time(steps), ~failed)

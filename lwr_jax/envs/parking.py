@@ -41,6 +41,7 @@ class Parking(Environment, tag="parking"):
     spread_y: float = setting(1.5, "likewise for y", low=0)
     spread_heading: float = setting(30.0, "likewise for the heading", low=0, high=180)
     heading_weight: float = setting(0.0, "weight in Φ of the heading error, in radians", low=0)
+    shaping: float = setting(1.0, "factor on the fall of Φ in the reward", low=0)
     collision_cost: float = setting(0.0, "taken from the reward on a collision", low=0)
 
     def check(self) -> None:
@@ -83,7 +84,7 @@ class Parking(Environment, tag="parking"):
         pose, steps = geometry.drive(state.pose, *taken), state.steps + 1
         collided, parked = geometry.inspect(pose, self.garage_x)
         ending = jnp.where(collided, -self.collision_cost, parked.astype(pose.dtype))
-        reward = self._potential(state.pose) - self._potential(pose) - STEP_COST + ending
+        reward = self.shaping * (self._potential(state.pose) - self._potential(pose)) - STEP_COST + ending
         outcome = Outcome(
             self._observe(pose, taken), reward, collided | parked, self.out_of_time(steps), parked
         )

@@ -1,21 +1,17 @@
 """The control tasks and their agents."""
 
-from lwr_jax.agents.base import Agent
 from lwr_jax.agents.coordinates import Coordinates
-from lwr_jax.agents.planning import GridRegression, Planner, PlanningActorCritic, ValueIteration, WorldModel
+from lwr_jax.agents.planning import Planner, PlanningActorCritic, ValueIteration
 from lwr_jax.agents.sarsa import Sarsa
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, Tiles
 from lwr_jax.envs.acrobot import Acrobot
 from lwr_jax.envs.cartpole import CartPole
 from lwr_jax.envs.mountain_car_continuous import MountainCarContinuous
 from lwr_jax.envs.pendulum import Pendulum
+from lwr_jax.envs.puddle_world import PuddleWorld
+from lwr_jax.envs.swing_up import CartPoleSwingUp
 from lwr_jax.sweeps.preset import Preset
 
-POLE_PLANNER = Planner(
-    nodes=11**4,
-    model=WorldModel(dynamics=GridRegression(units=3**4, initial_covariance=100.0), saturation=1.0),
-    critic=ValueIteration(backups=15, curiosity=0.0),
-)
 POLE_SARSA = Sarsa(
     values=BlendedModels(
         alpha=0.2, initial_value=100.0, units=4**4, width=0.5, slope_scale=1.5, trace_decay=0.7
@@ -36,13 +32,6 @@ POLE_TILES = Sarsa(
 
 # The joints reach the goal long before they reach their speed limits.
 JOINTS = Coordinates(angles=2, reach=(1.0, 1.0, 0.44, 0.39))
-ACROBOT_PLANNER = Planner(
-    nodes=15**4,
-    slowing=0.7,
-    coordinates=JOINTS,
-    model=WorldModel(dynamics=GridRegression(units=5**4, width=0.4, initial_covariance=30.0), blur=0.7),
-    critic=ValueIteration(backups=20, hold=1),
-)
 ACROBOT_SARSA = Sarsa(
     values=BlendedModels(alpha=0.5, units=4**4, slope_scale=0.5), gamma=0.99, epsilon=0.0, coordinates=JOINTS
 )
@@ -62,27 +51,15 @@ ACROBOT_TILES = Sarsa(
     coordinates=JOINTS,
 )
 
-PENDULUM_AGENT = PlanningActorCritic(
-    epsilon=0.05,
-    coordinates=Coordinates(angles=1),
-    critic=ValueIteration(gamma=0.99, backups=40, hold=1, curiosity=0.0),
-)
-THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999, hold=4, unseen_value=100.0))
-
-
-POLE_METHODS = {"planning": POLE_PLANNER, "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE}
-ACROBOT_METHODS = {"planning": ACROBOT_PLANNER, "sarsa": ACROBOT_SARSA, "adaptive": ACROBOT_ADAPTIVE}
-
-# For a task that has no preset: nothing here assumes angles, or a number of observations.
-DISCRETE_AGENTS: dict[str, Agent] = {
-    "lwr": Planner(nodes=2**14, model=WorldModel(dynamics=GridRegression(units=256), saturation=1.0)),
-    "tiles": Sarsa(values=Tiles(alpha=0.3, tilings=16, tiles=6, entries=2**16), gamma=0.99),
-}
-CONTINUOUS_AGENTS: dict[str, Agent] = {"lwr-actor-critic": PlanningActorCritic(nodes=2**14)}
+THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999))
+POLE_METHODS = {"planning": Planner(), "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE}
+ACROBOT_METHODS = {"planning": Planner(angles=2), "sarsa": ACROBOT_SARSA, "adaptive": ACROBOT_ADAPTIVE}
 
 PRESETS = {
     "cartpole": Preset(CartPole(), {"lwr": POLE_METHODS, "tiles": POLE_TILES}, 200, 20),
     "acrobot": Preset(Acrobot(), {"lwr": ACROBOT_METHODS, "tiles": ACROBOT_TILES}, 200, 50),
-    "pendulum": Preset(Pendulum(), {"lwr-actor-critic": PENDULUM_AGENT}, 50, 100),
+    "pendulum": Preset(Pendulum(), {"lwr-actor-critic": PlanningActorCritic(angles=1)}, 50, 100),
     "mountain-car-continuous": Preset(MountainCarContinuous(), {"lwr-actor-critic": THROTTLE_AGENT}, 50, 20),
+    "puddle": Preset(PuddleWorld(), {"lwr": Planner()}, 200, 50),
+    "swingup": Preset(CartPoleSwingUp(), {"lwr": Planner()}, 50, 20),
 }

@@ -1,18 +1,13 @@
 """Mountain Car and its agents."""
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.agents.planning import GridRegression, Planner, ValueIteration, WorldModel
+from lwr_jax.agents.planning import Planner
 from lwr_jax.agents.sarsa import Sarsa
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, PaperModels, Table, Tiles
 from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.preset import Methods, Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
-PLANNER = Planner(
-    slowing=0.3,
-    model=WorldModel(dynamics=GridRegression(units=64)),
-    critic=ValueIteration(curiosity_decay=0.2),
-)
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )
@@ -21,7 +16,7 @@ TILES = Tiles(alpha=0.8, initial_value=-15.0, tilings=32, trace_decay=0.85, hori
 
 
 AGENTS: dict[str, Agent | Methods] = {
-    "lwr": {"planning": PLANNER, "sarsa": SARSA, "adaptive": ADAPTIVE},
+    "lwr": {"planning": Planner(), "sarsa": SARSA, "adaptive": ADAPTIVE},
     "lwr-paper": Sarsa(values=PAPER_MODELS),
     "lwr-paper-fixed": Sarsa(values=PAPER_MODELS.replace(adapt=False)),
     "tabular": Sarsa(values=Table(alpha=0.1, bins=30)),

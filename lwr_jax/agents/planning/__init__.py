@@ -1,9 +1,8 @@
-"""Agents that learn local linear models of their task and plan on them."""
+"""Agents that learn a locally weighted model of their task and plan on it."""
 
 from lwr_jax.agents.planning.actor_critic import PlanningActorCritic
-from lwr_jax.agents.planning.critic import ValueIteration
 from lwr_jax.agents.planning.planner import Planner
-from lwr_jax.agents.planning.regression import GridRegression
-from lwr_jax.agents.planning.world import WorldModel
+from lwr_jax.agents.planning.policy_gradient import PolicyGradient
+from lwr_jax.agents.planning.value_iteration import ValueIteration
 
-__all__ = ["GridRegression", "Planner", "PlanningActorCritic", "ValueIteration", "WorldModel"]
+__all__ = ["Planner", "PlanningActorCritic", "PolicyGradient", "ValueIteration"]

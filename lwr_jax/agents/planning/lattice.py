@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
+
+from lwr_jax.agents.numerics import product
 
 
 def side_within(count: int, dimensions: int) -> int:
@@ -12,24 +14,34 @@ def side_within(count: int, dimensions: int) -> int:
 
 
 class Lattice(NamedTuple):
+    """`side` nodes along each of so many `dimensions`."""
+
     side: int
     dimensions: int
     circular: int  # leading coordinates that wrap round: their first and last nodes coincide
 
     @property
     def size(self) -> int:
+        """The number of nodes."""
         return self.side**self.dimensions
 
     @property
+    def fine(self) -> bool:
+        """Whether it has few enough dimensions to resolve more than a smooth model does."""
+        return self.dimensions <= 3
+
+    @property
     def ticks(self) -> Array:
+        """The nodes' coordinates [side] along one axis."""
         return jnp.linspace(0, 1, self.side)
 
     @property
     def strides(self) -> list[int]:
+        """How far apart in a table neighbours are, along each axis."""
         return [self.side**power for power in reversed(range(self.dimensions))]
 
     def points(self) -> Array:
-        """[dimension, node]"""
+        """The nodes' coordinates [dimension, node]."""
         return jnp.stack(jnp.meshgrid(*[self.ticks] * self.dimensions, indexing="ij")).reshape(-1, self.size)
 
     def shortest(self, difference: Array) -> Array:
@@ -39,9 +51,9 @@ class Lattice(NamedTuple):
         wraps = (jnp.arange(self.dimensions) < self.circular).reshape(-1, *[1] * (difference.ndim - 1))
         return difference - jnp.where(wraps, jnp.round(difference), 0)
 
-    def gaps(self, ticks: Array) -> Array:
-        """From each of `ticks` to each of the lattice's along every axis, as [dimension, theirs, own]."""
-        return self.shortest(jnp.stack([self.ticks - ticks[:, None]] * self.dimensions))
+    def gaps(self) -> Array:
+        """From each tick to each other along every axis, as [dimension, side, side]."""
+        return self.shortest(jnp.stack([self.ticks[None] - self.ticks[:, None]] * self.dimensions))
 
     def in_spacings(self, points: Array) -> list[Array]:
         """Each coordinate of `points` [dimension, ...], brought inside the cube, from 0 to `side` − 1."""
@@ -51,11 +63,15 @@ class Lattice(NamedTuple):
         ]
 
     def nearest(self, point: Array) -> Array:
+        """The index [...] of the node nearest to each `point` [dimension, ...]."""
         pairs = zip(self.in_spacings(point), self.strides, strict=True)
         return jnp.asarray(sum(jnp.round(along).astype(jnp.int32) * stride for along, stride in pairs))
 
     def slopes(self, table: Array) -> Array:
-        """The central differences of `table` [node] over one spacing, as [dimension, node]."""
+        """The central differences of `table` [node] over one spacing, as [dimension, node].
+
+        They are limited as in van Leer's monotonised scheme, or the step at a wall would ripple.
+        """
         slopes = []
         for i, stride in enumerate(self.strides):
             lines = table.reshape(-1, self.side, stride)
@@ -63,7 +79,9 @@ class Lattice(NamedTuple):
             if i >= self.circular:
                 before, after = 2 * lines[:, :1] - after, 2 * lines[:, -1:] - before
             lines = jnp.concatenate([before, lines, after], axis=1)
-            slopes.append((lines[:, 2:] - lines[:, :-2]).ravel() / 2)
+            back, ahead = lines[:, 1:-1] - lines[:, :-2], lines[:, 2:] - lines[:, 1:-1]
+            limit = 2 * jnp.minimum(jnp.abs(back), jnp.abs(ahead)) * (back * ahead > 0)
+            slopes.append(jnp.clip((back + ahead) / 2, -limit, limit).ravel())
         return jnp.stack(slopes)
 
 
@@ -75,7 +93,5 @@ def spread(table: Array, kernels: Array) -> Array:
     """
     channels, table = len(table), table.T
     for kernel in kernels:
-        rows = table.reshape(len(kernel), -1)
-        blank = jnp.zeros((kernel.shape[1], rows.shape[1]), rows.dtype)
-        table = lax.scan(lambda total, pair: (total + jnp.outer(*pair), None), blank, (kernel, rows))[0].T
+        table = product("or,on->rn", table.reshape(len(kernel), -1), kernel)
     return table.reshape(channels, -1)

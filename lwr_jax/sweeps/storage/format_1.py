@@ -6,6 +6,7 @@ from typing import Any
 
 from lwr_jax.sweeps.engine.arrays import Arrays
 from lwr_jax.sweeps.request import Request, checksum
+from lwr_jax.sweeps.storage.format_1_agents import upgrade_learners, upgrade_setup
 
 TAGS = {
     "sweeps.settings.Setup": "setup",
@@ -27,8 +28,6 @@ TAGS = {
     "agents.planning.actor_critic.PlanningActorCritic": "planning-actor-critic",
     "agents.planning.critic.ValueIteration": "value-iteration",
     "agents.planning.planner.Planner": "planner",
-    "agents.planning.regression.GridRegression": "grid-regression",
-    "agents.planning.world.WorldModel": "world-model",
     "agents.kfm_corrected.CorrectedKfm": "corrected-kfm",
     "agents.kfm_paper.PaperKfm": "paper-kfm",
     "kfm.memory.Config": "kfm-memory",
@@ -50,13 +49,14 @@ def digest(request: dict[str, Any]) -> str:
 def upgrade_request(request: dict[str, Any]) -> Request:
     """The `request` of a manifest, in today's terms."""
     return dataclasses.replace(
-        Request(**request), setups=[_upgrade_config(setup) for setup in request["setups"]]
+        Request(**request), setups=[upgrade_setup(_upgrade_config(setup)) for setup in request["setups"]]
     )
 
 
 def upgrade_arrays(arrays: Arrays, request: dict[str, Any]) -> Arrays:
     """An array file of the run that `request` describes, in today's terms. Its jobs share a structure."""
     setting, seed = divmod(arrays.pop("jobs"), request["seeds"])
+    arrays = upgrade_learners(arrays, _upgrade_config(request["setups"][setting[0]])["agent"])
     return arrays | {"setting": setting, "seed": seed + request["first_seed"]}
 
 

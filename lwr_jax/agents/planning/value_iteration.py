@@ -1,0 +1,111 @@
+"""Bellman backups over a lattice."""
+
+import functools
+from typing import NamedTuple, final
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from lwr_jax.agents.planning import simplex
+from lwr_jax.agents.planning.lattice import Lattice, spread
+from lwr_jax.agents.planning.world import Forecast
+from lwr_jax.config import Config, setting
+
+# A backup repeats its action, at most so many times, until it has crossed so many cells.
+MOST_REPEATS, CELLS_A_BACKUP = 3, 1.5
+# A policy that is blocked sees the same state, and is blocked again. It is charged so many lost steps for it.
+BLOCKED_STEPS = 20
+HALF_KNOWN = 0.1  # visited nodes nearby at which a place is half as novel
+
+
+class Tables(NamedTuple):
+    """The values of one policy."""
+
+    values: Array  # [node] of arriving there
+    action_values: Array  # [choice, node]
+
+
+@final
+class ValueIteration(Config, tag="value-iteration"):
+    """Bellman backups at every node of a lattice, going on from the last plan."""
+
+    alpha: float = setting(1.0, "step size α of a backup", low=0, high=1)
+    gamma: float = setting(0.995, "discount γ", low=0, high=1)
+    backups: int = setting(30, "passes over the lattice in one plan", low=1, high=10**5)
+
+    def improve(self, values: Array, lattice: Lattice, world: Forecast, bonus: Array) -> Tables:
+        """Back up `values` [node] in `world`, where a step from an unvisited place pays `bonus` [] more."""
+        points, blur = lattice.points()[:, None], _gaussian(lattice, world.process_noise)
+        arrivals, exceptions, exploring = world.arrivals, world.exceptions, bonus > 0
+        following = simplex.around(lattice, points + world.moves)
+        novelty = exploring * HALF_KNOWN / (HALF_KNOWN + arrivals.visits)
+        ending = (1 - novelty) * arrivals.ending
+        rewards = world.rewards + following.read(spread(arrivals.reward[None], blur)[0])
+        rewards = _bounded_rewards(world, rewards, (1 - self.gamma) * values.max()) + (bonus * novelty)[None]
+        moves, repeated_rewards, discount = _repeated(lattice, world, rewards, self.gamma)
+        landing = simplex.around(lattice, points + moves)
+        if exceptions:
+            chance = jnp.where(exploring, exceptions.chance, exceptions.feared)
+            astray = [simplex.around(lattice, points + world.moves + offset) for offset in exceptions.offsets]
+
+        def expected(regular: simplex.Simplex, values: Array) -> Array:
+            blurred = spread(values[None], blur)[0]
+            # Without the barrier, XLA works the slopes out again for every read.
+            values, blurred, slopes = lax.optimization_barrier((values, blurred, lattice.slopes(blurred)))
+            usual = regular.read_curved(blurred, slopes)
+            if not exceptions:
+                return usual
+            return usual + chance * ((astray[0].read(values) + astray[1].read(values)) / 2 - usual)
+
+        # The options are carried to the next pass because the reads vectorise only apart from their maximum.
+        def backup(i: Array, tables: Tables) -> Tables:
+            best = functools.reduce(jnp.maximum, tables.action_values)
+            target = ending * arrivals.final_reward + (1 - ending) * best
+            values = tables.values + jnp.where(i > 0, self.alpha * (target - tables.values), 0)
+            return Tables(values, repeated_rewards + discount * expected(landing, values))
+
+        values = lax.fori_loop(0, self.backups + 1, backup, Tables(values, rewards)).values
+        action_values = rewards + self.gamma * expected(following, values)
+        return Tables(values, spread(action_values, _gaussian(lattice, world.sensor_noise)))
+
+
+def _bounded_rewards(world: Forecast, rewards: Array, best_rate: Array) -> Array:
+    """`rewards` [choice, node] with the exceptions' share. `best_rate` [] is the best mean reward known."""
+    # A model that is extrapolated past the best reward ever seen would be believed, and exploited.
+    if not (exceptions := world.exceptions):
+        return jnp.clip(rewards, *world.reward_range)
+    rewards = jnp.clip(rewards + exceptions.reward, *world.reward_range)
+    blocked = jnp.abs(world.moves + exceptions.offsets.mean(0)).max(0) < 0.3 * jnp.abs(world.moves).max(0)
+    return rewards + BLOCKED_STEPS * blocked * exceptions.chance * jnp.minimum(rewards - best_rate, 0)
+
+
+def _gaussian(lattice: Lattice, deviations: Array) -> Array:
+    """Kernels for `spread` that average over Gaussian noise of `deviations` [dimension]."""
+    gaps = lattice.gaps() / (deviations[:, None, None] + 1e-9)
+    return jax.nn.softmax(-0.5 * jnp.minimum(gaps**2, 100), 1)
+
+
+def _repeated(lattice: Lattice, world: Forecast, rewards: Array, gamma: float) -> tuple[Array, Array, Array]:
+    """The move, reward and discount of repeating each action until it has left its cell.
+
+    With short moves the errors of interpolation add up, and values spread slowly. An action whose result is
+    uncertain is not repeated, nor is any on a coarse lattice, whose cells take too long to cross.
+    """
+    table_start = jnp.arange(len(rewards), dtype=jnp.uint32)[:, None] * lattice.size
+    cells, effects = lattice.side - 1, jnp.concatenate([world.moves, rewards[None]])
+    certain = world.process_noise.max() * cells < 0.5
+    if world.exceptions:
+        certain &= world.exceptions.chance < 0.05
+
+    def extend(_: Array, so_far: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        moves, total, discount = so_far
+        corners = simplex.around(lattice, lattice.points()[:, None] + moves)
+        corners = corners._replace(nodes=[table_start + node for node in corners.nodes])
+        again = certain & (functools.reduce(jnp.maximum, jnp.abs(moves)) * cells < CELLS_A_BACKUP)
+        more = again[None] * jax.vmap(corners.read)(effects.reshape(len(effects), -1))
+        return moves + more[:-1], total + discount * more[-1], jnp.where(again, gamma * discount, discount)
+
+    return lax.fori_loop(
+        1, MOST_REPEATS if lattice.fine else 1, extend, (world.moves, rewards, jnp.full_like(rewards, gamma))
+    )
