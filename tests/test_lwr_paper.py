@@ -137,6 +137,20 @@ def test_bad_and_weightless_samples_change_nothing():
     assert list(np.flatnonzero(info.skipped)) == [0, 1, 2, 3]
 
 
+def test_updates_and_fits_outside_jit_compile_once(caplog):
+    config, (xs, ys) = lwr.Config(), samples(100)
+    state, _ = lwr.fit(config, lwr.update(config, start(config), xs[0], ys[0])[0], xs, ys)
+    with jax.log_compiles():
+        for rows in range(1, 4):
+            state, _ = lwr.update(config.replace(forgetting=1 - rows / 100), state, xs[rows], ys[rows])
+            state, _ = lwr.fit(config, state, xs[:rows], ys[:rows])
+    assert "Compiling" not in caplog.text
+
+
+def test_the_papers_model_holds_nothing_of_another_learner():
+    assert start(lwr.Config()).learner is None
+
+
 def test_divergence_is_flagged():
     config = lwr.Config(rule="delta", alpha=50.0)
     _, info = lwr.fit(config, start(config), *samples(1000))
@@ -170,7 +184,15 @@ def test_a_sample_on_a_centre_is_harmless():
         (lambda: start(lwr.Config(units=50)), "49 or 64"),
         (lambda: start(lwr.Config(forgetting=1.5)), "forgetting"),
         (lambda: lwr.init(KEY, lwr.Config(), [1, 0], [0, 1]), "low at most high"),
-        (lambda: lwr.init(KEY, lwr.Config(), [0, 0], [1]), "one bound an input"),
+        (lambda: lwr.init(KEY, lwr.Config(), [0, 0], [1]), "one bound per input"),
+        (lambda: lwr.update(lwr.Config(rule="Delta"), start(lwr.Config()), [0, 0], 0), "rule must be one of"),
+        (lambda: lwr.fit(lwr.Config(alpha=-1.0), start(lwr.Config()), [[0, 0]], [0]), "alpha"),
+        (
+            lambda: lwr.update(lwr.Refinement(), start(lwr.Config()), [0, 0], 0),
+            "lwr.Config or an lwr.Adaptive",
+        ),
+        (lambda: start(lwr.Config(placement="random"), 5000), "at most 512 inputs"),
+        (lambda: start(lwr.Config(placement="random", units=2**20), 100), "at most 26314 units"),
         (lambda: lwr.predict(start(lwr.Config()), np.zeros((4, 3))), "2 inputs"),
         (lambda: lwr.fit(lwr.Config(), start(lwr.Config()), np.zeros((4, 2)), np.zeros(5)), "targets"),
     ],

@@ -1,21 +1,24 @@
+import concurrent.futures
 import pickle
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lwr_jax import lwr
+from lwr_jax.lwr.batch import committee, rows
 from lwr_jax.sklearn import LWRRegressor
 from tests.helpers import finish
 
 
-def problem(rows, seed=0, noise=0.05):
+def problem(count, seed=0, noise=0.05):
     rng = np.random.default_rng(seed)
-    x = rng.uniform(-1, 1, (rows, 3))
-    return x, np.sin(3 * x[:, 0]) * x[:, 1] + noise * rng.normal(size=rows)
+    x = rng.uniform(-1, 1, (count, 3))
+    return x, np.sin(3 * x[:, 0]) * x[:, 1] + noise * rng.normal(size=count)
 
 
 def fitted(method, x, y, weights=None, **settings):
@@ -54,9 +57,9 @@ def test_batch_lengths_change_nothing_and_compile_nothing(caplog):
     whole, pieces = fitted("partial_fit", x[:5], y[:5]), fitted("partial_fit", x[:5], y[:5])
     expected = whole.partial_fit(x[5:], y[5:]).predict(x)
     with jax.log_compiles():
-        for rows in np.split(np.arange(5, 600), [1, 3, 140, 400]):
-            pieces = pickle.loads(pickle.dumps(pieces)).partial_fit(x[rows], y[rows])
-            pieces.predict(x[rows])
+        for some in np.split(np.arange(5, 600), [1, 3, 140, 400]):
+            pieces = pickle.loads(pickle.dumps(pieces)).partial_fit(x[some], y[some])
+            pieces.predict(x[some])
     assert "Compiling" not in caplog.text
     np.testing.assert_array_equal(pieces.predict(x), expected)
     assert pieces.full_
@@ -100,7 +103,7 @@ def test_several_outputs_in_float64_with_jacobians_and_later_updates():
         ({"max_units": -3}, None, "max_units"),
         ({"dtype": "float16"}, None, "dtype"),
         ({"online": lwr.Adaptive(memory=np.nan)}, None, "memory"),
-        ({"refinement": lwr.Refinement(steps=0)}, None, "steps"),
+        ({"refinement": lwr.Refinement(steps=-1)}, None, "steps"),
         ({"max_units": 8, "refinement": lwr.Refinement(learning_rate=1e6)}, None, "diverged"),
         ({}, [-1] * 20, "sample_weight"),
     ],
@@ -108,6 +111,133 @@ def test_several_outputs_in_float64_with_jacobians_and_later_updates():
 def test_impossible_requests_are_named(settings, weights, named):
     with pytest.raises(ValueError, match=named):
         LWRRegressor(**settings).fit(*problem(20), weights)
+
+
+def test_one_row_at_a_time_equals_a_batch_and_compiles_once(caplog):
+    x, y = problem(300)
+    arrays, dicts = LWRRegressor(8), LWRRegressor(8)
+    assert arrays.predict_one(x[0], return_std=True) == (0, np.inf)
+    arrays.learn_one(x[0], y[0])
+    dicts.learn_one(dict(zip("abc", x[0], strict=True)), y[0])
+    with jax.log_compiles():
+        for row, target in zip(x[1:], y[1:], strict=True):
+            named = dict(zip("cba", row[::-1], strict=True))
+            assert arrays.predict_one(row, return_std=True) == dicts.predict_one(named, return_std=True)
+            arrays.learn_one(row, target)
+            dicts.learn_one(named, target)
+    assert "Compiling" not in caplog.text
+    expected = LWRRegressor(8).partial_fit(x, y).predict(x, return_std=True)
+    np.testing.assert_array_equal(arrays.predict(x, return_std=True), expected)
+    np.testing.assert_allclose(arrays.predict_one(x[0], return_std=True), np.array(expected)[:, 0], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "named"),
+    [
+        ([0, np.nan, 0], 0, "finite"),
+        ([0, 0], 0, "3 finite"),
+        ([0, 0, 0], np.inf, "finite"),
+        ([0, 0, 0], [1, 2], "shape"),
+        ({"a": 0}, 0, "no names"),
+    ],
+)
+def test_a_bad_row_is_refused_and_changes_nothing(x, y, named):
+    model = fitted("partial_fit", *problem(50))
+    before = model.predict_one([0, 0, 0])
+    with pytest.raises(ValueError, match=named):
+        model.learn_one(x, y)
+    assert model.predict_one([0, 0, 0]) == before
+
+
+def test_capacity_grows_for_a_new_region_unless_it_is_fixed(monkeypatch):
+    monkeypatch.setattr(lwr.Adaptive, "slots", lambda self, inputs: self.capacity or 8)
+    monkeypatch.setattr("lwr_jax.sklearn.MOST_GROWTH", 2)
+    (x, y), far = problem(1000), problem(1000, 1)
+    model = LWRRegressor().partial_fit(x, y)
+    before = model.score(x, y)
+    assert model.partial_fit(far[0] + 10, far[1]).n_units_ == 16
+    assert 1 - model.score(x, y) < 1.5 * (1 - before)
+    assert LWRRegressor(8).partial_fit(x, y).partial_fit(far[0] + 10, far[1]).n_units_ == 8
+
+
+def test_a_wild_first_call_does_no_lasting_harm():
+    x, y = problem(3000)
+    assert fitted("partial_fit", np.full((1, 3), 1e9), [1e9]).partial_fit(x, y).score(x, y) > 0.93
+
+
+def test_known_ranges_fix_the_scale():
+    model = fitted("partial_fit", *problem(50), input_range=([0, 0, 1e9], [12, 12, 1e9 + 12]))
+    np.testing.assert_allclose(model.states_[0].inputs, [[6, 6, 1e9 + 6], [12**0.5] * 3], rtol=1e-12)
+
+
+@pytest.mark.parametrize("spoilt", [1, 40])
+def test_fit_resists_wild_inputs_and_targets(spoilt):
+    (x, y), test = problem(1000), problem(1000, 1)
+    clean = 1 - fitted("fit", x, y).score(*test)
+    x[:spoilt, 0], y[-10:] = -999, 1e4 * y[-10:]
+    model = fitted("fit", x, y)
+    assert 1 - model.score(*test) < 1.5 * clean
+
+
+def test_fit_finds_an_input_with_fine_detail():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=1000), rng.integers(0, 40, 1000), rng.normal(size=1000)])
+    errors = rng.normal(size=40)[x[:, 1].astype(int)] + rng.normal(size=1000)
+    widths = rows.detail_widths(x / x.std(0), errors)
+    assert widths[1] < widths[0] == widths[2] == 1
+    assert (rows.detail_widths(x / x.std(0), rng.permutation(errors)) == 1).all()
+
+
+def test_intervals_of_fit_hold_on_near_duplicates_and_far_away():
+    (x, y), (test_x, test_y) = problem(200, noise=0.2), problem(1000, 1, noise=0.2)
+    model = LWRRegressor(8, random_state=0).fit(x.repeat(5, 0) + 1e-5 * problem(1000, 2)[0], y.repeat(5))
+    for shift, least in ((0, 0.9), (8, 0.85)):
+        mean, deviation = model.predict(test_x + shift, return_std=True)
+        assert np.mean(np.abs(mean - test_y) < 1.96 * deviation) > least
+
+
+def test_local_models_and_relevance_are_in_the_users_units():
+    x, _ = problem(1000)
+    x = x * [1, 100, 1e-3] + [0, 1e9, 0]
+    model = fitted("partial_fit", x, 2 * x[:, 0] + 0.01 * x[:, 1])
+    np.testing.assert_allclose(model.relevance(), np.array([2, 1, 0]) / 3**0.5, atol=0.06)
+    (units,) = model.local_models()
+    np.testing.assert_allclose(np.median(units.slopes, 0)[:2], [2, 0.01], rtol=0.15)
+    np.testing.assert_allclose(units.values, model.predict(units.centers), atol=0.1)
+
+
+def test_nested_settings_can_be_set_and_reach_a_running_model():
+    model = LWRRegressor().set_params(online__memory=40, online__growing__narrowing=2.5, refinement__steps=7)
+    assert (model.online.memory, model.online.growing.narrowing, model.refinement.steps) == (40, 2.5, 7)
+    assert clone(model).get_params()["online__memory"] == 40
+    with pytest.raises(ValueError, match="online__memroy"):
+        model.set_params(online__memroy=40)
+    running = fitted("partial_fit", *problem(50)).set_params(online__memory=-1)
+    with pytest.raises(ValueError, match="memory"):
+        running.learn_one([0, 0, 0], 0.0)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_too_many_inputs_are_refused(method):
+    with pytest.raises(ValueError, match="at most 512 inputs"):
+        getattr(LWRRegressor(), method)(np.zeros((50, 5000)), np.zeros(50))
+
+
+def test_ctrl_c_stops_every_member_of_a_fit(monkeypatch, capsys):
+    """The interrupt comes where a real one would: in the main thread, as it waits for the members."""
+    futures = []
+
+    def interrupted(pool, train, members):
+        futures.extend(pool.submit(train, member) for member in members)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(committee.concurrent.futures.ThreadPoolExecutor, "map", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fitted("fit", *problem(1000), refinement=lwr.Refinement(steps=10**6), verbose=True)
+    for future in futures:
+        with pytest.raises(concurrent.futures.CancelledError):
+            future.result()
+    assert "rows" in capsys.readouterr().err
 
 
 @pytest.mark.slow

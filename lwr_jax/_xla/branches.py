@@ -1,11 +1,12 @@
 """Branches that skip work on a CPU."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.batching import hoist, unless_batched
 from lwr_jax._xla.kernels import on_cpu
 from lwr_jax.loops import bounded_while
 
@@ -33,3 +34,19 @@ def with_shortcut(exact: Callable[[], T], shortcut: Callable[[], tuple[T, Array]
         return exact()
     result, holds = shortcut()
     return lax.cond(holds, lambda: result, exact)
+
+
+def skip_unless(needed: Array, change: Callable[[T], T], state: T) -> T:
+    """`change(state)`, for a `change` that leaves `state` as it is unless `needed`.
+
+    Unbatched, the work is skipped when it is not needed. Under `vmap` it is always done, and nothing is
+    selected afterwards, so only what `change` writes is moved.
+    """
+    closed, constants = hoist(change, state)
+
+    def skipping(needed: Array, state: T, constants: Any) -> T:
+        return lax.cond(needed, lambda state: closed(constants, state), lambda state: state, state)
+
+    return unless_batched(skipping, lambda _, state, constants: closed(constants, state))(
+        needed, state, constants
+    )

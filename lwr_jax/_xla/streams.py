@@ -26,7 +26,7 @@ def stream(function: Callable[..., R]) -> Callable[..., R]:
     @jax.custom_jvp
     @jax.custom_batching.sequential_vmap
     def transformed(*arguments: Any) -> R:
-        small = all(leaf.size < LIBRARY_ELEMENTS for leaf in jax.tree.leaves(arguments[1]))
+        small = all(leaf.size < LIBRARY_ELEMENTS for leaf in jax.tree.leaves(arguments[1].per_unit()))
         return (one_kernel(function, LIBRARY_ELEMENTS) if small else function)(*arguments)
 
     transformed.defjvp(functools.partial(jax.jvp, function))

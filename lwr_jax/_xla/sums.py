@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.elementwise import computed_once
 from lwr_jax._xla.kernels import on_cpu
 from lwr_jax._xla.support import FUSION_EMITTERS
 
@@ -26,7 +27,8 @@ def contract(a: Array, b: Array) -> Array:
     if (FUSION_EMITTERS and written_out) if on_cpu() else length <= LONGEST_OUTER:
         terms = (a[..., i, :] * jnp.expand_dims(b[..., i, :], missing) for i in range(length))
         return functools.reduce(operator.add, terms)
-    if not on_cpu() or length <= (LONGEST_INNER if a.ndim > 2 else LONGEST_OUTER):
+    # One unit gains nothing from a reduction, and each adds to the cost of calling the program.
+    if not on_cpu() or (count > 1 and length <= (LONGEST_INNER if a.ndim > 2 else LONGEST_OUTER)):
         return (a * jnp.expand_dims(b, missing)).sum(-2)
 
     def term(i: Array | int) -> Array:
@@ -36,6 +38,24 @@ def contract(a: Array, b: Array) -> Array:
         return left * jnp.expand_dims(right, missing)
 
     return lax.fori_loop(1, length, lambda i, total: total + term(i), term(0), unroll=written_out)
+
+
+def contract_transposed(a: Array, b: Array) -> Array:
+    """Σᵢ a[i] b[i], for `a` [n, m, unit] and `b` [n, unit]. The newer emitter would copy a transpose."""
+    if on_cpu() and FUSION_EMITTERS and len(b) <= LONGEST_WRITTEN_OUT:
+        return functools.reduce(operator.add, (a[i] * b[i][None] for i in range(len(b))))
+    return contract(a.swapaxes(0, 1), b)
+
+
+def add_outer(matrices: Array, left: Array, right: Array) -> Array:
+    """`matrices` [m, n, unit] + `left` [m, unit] ⊗ `right` [n, unit], if that is finite."""
+    left, right = computed_once((left, right))
+    result = matrices + left[:, None] * right[None]
+    if on_cpu() and FUSION_EMITTERS and result.shape[-1] <= FEW_UNITS:
+        # So short a loop would be unrolled into scalar code. This makes it too long for that.
+        largest = jnp.finfo(result.dtype).max
+        return jnp.clip(result, -largest, largest)
+    return result
 
 
 def two_sums(a: Array, b: Array) -> tuple[Array, Array]:

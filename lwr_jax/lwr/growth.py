@@ -3,56 +3,57 @@
 A unit is added at an input that no field reaches. A unit splits in two when its errors are curved, along
 the direction of greatest curvature. A unit goes when the blend would hardly change without it.
 
-    evidence = growth.observe(rule, evidence, metric, offset, share, surprise, disagreement, kept)
-    evidence, active = growth.prune(rule, evidence, active, noise)
-    plan = growth.plan(rule, evidence, metric, distance, active, noise)
-    # Only if plan.wanted, for instance in `loops.when`:
-    centers, metric, evidence, move = growth.grow(rule, plan, centers, metric, evidence, x)
-    coefficients = own_error.recenter(growth.inherit(plan, coefficients), move)
-    active = active | plan.changed(len(active))
-
-A model with no active unit adds its first in slot 0, with the metric that it finds there.
+A learner calls `observe` on every sample, and `revise` whenever units may come and go.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, final
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.branches import skip_unless
+from lwr_jax._xla.elementwise import computed_once
+from lwr_jax._xla.sums import contract
 from lwr_jax.config import Config, setting
 from lwr_jax.lwr import rules, units
 
 # A unit with more than this share has no neighbour that could stand in for it.
 SOLE_SHARE = 0.99
 # A unit this narrow never splits: repeated inputs would halve it without end.
-NARROWEST = 1e7
-# In a full model, a unit may take the slot of one whose removal would cost this many times less error.
-DISPLACEMENT_RATIO = 4.0
+NARROWEST = 1e10
+# The ratio of errors at which a unit takes another's slot though its errors may be mere noise.
+PLAIN_EVICTION = 4.0
 POWER_ITERATIONS = 8
 
 
+@final
 class Rule(Config, tag="growth-rule"):
     """When units are added, split and removed. Counts are of samples, each weighted by the unit's share."""
 
-    novelty: float = setting(14.0, "a unit is added where every dᵀDd exceeds this plus 4 an input", low=0)
-    split_after: float = setting(6.0, "samples before a unit may split, over √(inputs + 1)", positive=True)
-    significance: float = setting(1.5, "z-score of the errors' curvature at which a unit splits")
-    patience: float = setting(3.0, "multiple of that wait after which it splits regardless", low=1)
-    separation: float = setting(1.15, "distance of each half from the old centre, in field widths", low=0)
-    narrowing: float = setting(1.5, "factor on the halves' dᵀDd along the split", low=1)
-    trial: float = setting(12.0, "samples over which a unit's worth is judged, over inputs + 1", low=2)
+    novelty: float = setting(10.0, "a unit is added where every dᵀDd exceeds this plus 4 per input", low=0)
+    split_after: float = setting(3.7, "samples before a unit may split, over √(inputs + 1)", positive=True)
+    significance: float = setting(0.73, "z-score of the errors' curvature at which a unit splits")
+    patience: float = setting(3.8, "multiple of that wait after which it splits regardless", low=1)
+    separation: float = setting(0.92, "distance of each half from the old centre, in field widths", low=0)
+    narrowing: float = setting(1.3, "factor on the halves' dᵀDd along the split", low=1)
+    trial: float = setting(24.0, "samples over which a unit's worth is judged, over inputs + 1", low=2)
     least_worth: float = setting(0.01, "a unit goes if that adds less than this part of the noise", low=0)
+    eviction: float = setting(1.8, "ratio of errors at which a curved unit takes another's slot", low=1)
 
     def reach(self, inputs: int) -> float:
-        """The dᵀDd beyond which an input is new."""
+        """The dᵀDd beyond which an input is new, for this number of inputs."""
         return self.novelty + 4 * inputs
 
     def horizon(self, inputs: int) -> float:
-        """The dᵀDd beyond which a sample can teach a unit nothing."""
+        """The dᵀDd beyond which a sample can teach a unit nothing, for this number of inputs."""
         return 5 * self.reach(inputs)
 
 
 class Evidence(NamedTuple):
+    """What each unit has seen that speaks for splitting or removing it."""
+
     age: Array  # [unit] samples since the unit was added or split
     curvature: Array  # [input, input, unit] Σ share e d dᵀ
     score: Array  # [unit] how well the curvature so far has foretold each next error
@@ -61,49 +62,61 @@ class Evidence(NamedTuple):
     exposure: Array  # [unit] samples that the worth rests on
 
 
-class Plan(NamedTuple):
-    parent: Array  # [] the nearest unit
-    slot: Array  # [] where the new unit goes
-    wanted: Array  # [] whether to grow at all
-    novel: Array  # [] the new unit goes at the input; otherwise the parent splits
-    first: Array  # [] there is no parent
-    full: Array  # [] a unit was called for and no slot was free
+class Population(NamedTuple):
+    """A model's units, as growth sees them."""
 
-    def changed(self, capacity: int) -> Array:
-        """The slots that `grow` writes."""
-        index = jnp.arange(capacity)
-        return (index == self.slot) | ((index == self.parent) & ~self.novel)
+    centers: Array  # [input, unit]
+    metric: Array  # [input, input, unit]
+    active: Array  # [unit]
+    evidence: Evidence
+    others: Any  # any tree of [..., unit] arrays, which a new unit copies from its parent
 
 
-def no_evidence(inputs: int, capacity: int) -> Evidence:
-    zeros = jnp.zeros(capacity)
-    return Evidence(zeros, jnp.zeros((inputs, inputs, capacity)), zeros, zeros, zeros, zeros)
+# Finishes a new unit or the half of a split one: (that one unit, its move from the parent's centre
+# [input, 1], whether it is new) to the unit, still with an axis of length 1.
+Adjust = Callable[[Population, Array, Array], Population]
+
+
+def no_evidence(inputs: int, capacity: int, dtype: Any = float) -> Evidence:
+    """The evidence of `capacity` units that have seen nothing."""
+    zeros = jnp.zeros(capacity, dtype)
+    return Evidence(zeros, jnp.zeros((inputs, inputs, capacity), dtype), zeros, zeros, zeros, zeros)
 
 
 def observe(
     rule: Rule,
     evidence: Evidence,
-    metric: Array,
     offset: Array,
+    pulled: Array,
     share: Array,
-    surprise: Array,
+    residual: Array,
     disagreement: Array,
-    kept: Array | float,
+    kept: Array,
+    sole_worth: Array | float = 1.0,
 ) -> Evidence:
-    """Record one sample. `share` [unit] is w / Σw, and 0 in empty slots.
+    """Record one sample.
 
-    `surprise` is the blend's error over the noise's standard deviation, `disagreement` [unit] is (ŷₖ − ŷ)²,
-    and `kept` [unit] is the fraction of the record of curvature that is not forgotten.
+    Args:
+        rule, evidence: the settings and the record so far.
+        offset, pulled: d and D d, [input, unit].
+        share: w / Σw, and 0 in empty slots, [unit].
+        residual: the blend's error over the standard deviation of each unit's noise, [unit].
+        disagreement: (ŷₖ − ŷ)², [unit].
+        kept: the fraction of the record of curvature that is not forgotten, [unit].
+        sole_worth: the squared error where a unit with no neighbour has gone.
+
+    Returns:
+        The new evidence.
     """
-    pulled, error = units.contract(metric, offset), share * surprise
+    error, kept = computed_once((share * residual, kept))
     agreement = error * units.squared_distances(evidence.curvature, pulled)
     presence = jnp.minimum(4 * share, 1)
     exposure = jnp.minimum(evidence.exposure + presence, rule.trial * (len(offset) + 1))
     loss = disagreement * jnp.square(share / jnp.maximum(1 - share, 1 - SOLE_SHARE))
-    loss = jnp.where(share > SOLE_SHARE, 1, loss)
+    loss = jnp.where(share > SOLE_SHARE, sole_worth, loss)
     return Evidence(
         age=evidence.age + share,
-        curvature=evidence.curvature * kept + error * offset[:, None] * offset,
+        curvature=evidence.curvature * kept[None, None] + (error[None] * offset)[:, None] * offset[None],
         score=evidence.score * kept + agreement,
         score_variance=evidence.score_variance * kept**2 + agreement**2,
         worth=evidence.worth + (presence > 1e-6) * (loss - presence * evidence.worth) / (exposure + 1),
@@ -111,63 +124,109 @@ def observe(
     )
 
 
-def prune(rule: Rule, evidence: Evidence, active: Array, noise: Array) -> tuple[Evidence, Array]:
-    """Remove at most one unit. `noise` [unit] is the running mean of the blend's e² near each."""
-    trial = rule.trial * (len(evidence.curvature) + 1)
-    useless = active & (evidence.exposure >= trial) & (evidence.worth < rule.least_worth * noise)
-    removed = useless & (jnp.arange(len(active)) == _least(evidence.worth, useless))
-    # Twins each look useless while the other stands, so the rest must prove themselves a while longer.
-    exposure = jnp.minimum(evidence.exposure, jnp.where(useless.any(), 0.7, 1) * trial)
-    return evidence._replace(exposure=exposure), active & ~removed
+def curved(evidence: Evidence, significance: Array | float) -> Array:
+    """[unit] Whether the z-score of each unit's curvature is above `significance`."""
+    return evidence.score > significance * jnp.sqrt(evidence.score_variance)
 
 
-def plan(rule: Rule, evidence: Evidence, metric: Array, distance: Array, active: Array, noise: Array) -> Plan:
-    """Decide whether to grow, given each unit's dᵀDd at the latest input."""
-    inputs, parent, first = len(metric), _least(distance, active), ~active.any()
-    novel = first | (distance[parent] > rule.reach(inputs))
-    wait, age = rule.split_after * (inputs + 1) ** 0.5, evidence.age[parent]
-    curved = evidence.score[parent] > rule.significance * jnp.sqrt(evidence.score_variance[parent])
-    ripe = (age > wait * jnp.where(curved, 1, rule.patience)) & (metric[..., parent].max() < NARROWEST)
-    free = ~active.all()
+def revise(
+    rule: Rule,
+    population: Population,
+    x: Array,
+    distance: Array,
+    noise: Array,
+    adjust: Adjust,
+    *,
+    prune: Array | bool = True,
+    split: Array | bool = True,
+    add: Array | bool = True,
+) -> tuple[Population, Array]:
+    """Remove at most one unit, and then add one at `x` or split the nearest, if the evidence calls for it.
+
+    A model with no unit adds its first in slot 0. Only the slots that change are written.
+
+    Args:
+        rule, population: the settings and the units.
+        x, distance: the latest input [input], and each unit's dᵀDd there [unit].
+        noise: the running mean of the blend's e² near each unit, [unit].
+        adjust: restates the caller's own arrays for each unit that is written.
+        prune, split, add: which of the three may happen.
+
+    Returns:
+        The new population, and whether a unit was wanted when no slot was free.
+    """
+    population = _pruned(rule, population, noise, prune)
+    inputs, (_, _, active, evidence, _) = len(x), population
+    parent, first, free = _least(distance, active), ~active.any(), ~active.all()
+    beyond = first | (distance[parent] > rule.reach(inputs))
+    is_curved = curved(evidence, rule.significance)[parent]
+    wait = rule.split_after * (inputs + 1) ** 0.5 * jnp.where(is_curved, 1, rule.patience)
+    divisible = (_column(units.diagonals(population.metric), parent) < NARROWEST).all()
+    novel, due = beyond & add, ~beyond & split & (evidence.age[parent] > wait) & divisible
     cost = jnp.where(active, noise + evidence.worth, 0)
     slot = _least(cost, first | (jnp.arange(len(active)) != parent))
-    urgent = (distance[parent] > rule.horizon(inputs)) | (noise[parent] > DISPLACEMENT_RATIO * cost[slot])
-    wanted = (novel | ripe) & (free | urgent) & (novel | (slot != parent))
-    return Plan(parent, slot, wanted, novel, first, (novel | (ripe & curved)) & ~free)
+    ratio = jnp.where(is_curved, rule.eviction, jnp.maximum(rule.eviction, PLAIN_EVICTION))
+    urgent = (distance[parent] > rule.horizon(inputs)) | (noise[parent] > ratio * cost[slot])
+    wanted = (novel | (due & (slot != parent))) & (free | urgent)
+
+    def grow(population: Population) -> Population:
+        old = jax.tree.map(lambda array: _column(array, parent), population)
+        halves = _offspring(rule, old, x, novel, first)
+        for index, needed, (unit, move) in zip(
+            (parent, slot), (wanted & ~novel, wanted), halves, strict=True
+        ):
+            population = _written(population, index, adjust(unit, move, novel), needed)
+        return population
+
+    return skip_unless(wanted, grow, population), (novel | (due & is_curved)) & ~free
 
 
-def inherit(plan: Plan, array: Array) -> Array:
-    """`array` [..., unit] with the parent's values in the new slot."""
-    return jnp.where(jnp.arange(array.shape[-1]) == plan.slot, _column(array, plan.parent), array)
+def _pruned(rule: Rule, population: Population, noise: Array, allowed: Array | bool) -> Population:
+    _, metric, active, evidence, _ = population
+    trial = rule.trial * (len(metric) + 1)
+    useless = allowed & active & (evidence.exposure >= trial) & (evidence.worth < rule.least_worth * noise)
+    removed = useless & (jnp.arange(len(active)) == _least(evidence.worth, useless))
+    # Twins each look useless while the other stands, so the rest must prove themselves a while longer.
+    exposure = jnp.where(useless.any(), jnp.minimum(evidence.exposure, 0.7 * trial), evidence.exposure)
+    return population._replace(evidence=evidence._replace(exposure=exposure), active=active & ~removed)
 
 
-def grow(
-    rule: Rule, plan: Plan, centers: Array, metric: Array, evidence: Evidence, x: Array
-) -> tuple[Array, Array, Evidence, Array]:
-    """The new centres, metric and evidence, and how far each centre lies from the one it inherited."""
-    index, changed = jnp.arange(centers.shape[1]), plan.changed(centers.shape[1])
-    offset, own = units.offsets(_column(centers, plan.parent), x), _column(metric, plan.parent)
-    axis = _most_curved(_column(evidence.curvature, plan.parent), own, offset)
-    step = jnp.where(plan.novel, offset, rule.separation * axis)
-    move = jnp.where(changed, jnp.where(index == plan.slot, step, -step), 0)
+def _offspring(
+    rule: Rule, parent: Population, x: Array, novel: Array, first: Array
+) -> list[tuple[Population, Array]]:
+    """The two halves of one unit, and how far each has moved. If `novel`, the second is a unit at `x`."""
+    offset, own = units.offsets(parent.centers, x), parent.metric
+    axis = _most_curved(parent.evidence.curvature, own, offset)
     # A unit far from the rest starts wide, so that unknown bounds are covered in few steps.
-    widening = jnp.minimum(0.5, rule.horizon(len(x)) / (units.squared_distances(own, offset) + 1))
+    widening = jnp.minimum(0.5, rule.horizon(len(x)) / (units.squared_distances(own, offset)[0] + 1))
     narrowed = rules.stretch(own, axis, jnp.full(1, rule.narrowing - 1, own.dtype))
-    new_metric = jnp.where(plan.novel, own * jnp.where(plan.first, 1, widening), narrowed)
-    worth = jnp.where(changed & plan.novel, 0, inherit(plan, evidence.worth))
-    evidence = Evidence(*(jnp.where(changed, 0, array) for array in evidence))._replace(worth=worth)
-    return inherit(plan, centers) + move, jnp.where(changed, new_metric, metric), evidence, move
+    evidence = jax.tree.map(jnp.zeros_like, parent.evidence)
+    child = parent._replace(
+        metric=jnp.where(novel, own * jnp.where(first, 1, widening), narrowed),
+        active=jnp.ones(1, bool),
+        evidence=evidence._replace(worth=jnp.where(novel, 0, parent.evidence.worth)),
+    )
+    move = jnp.where(novel, offset, rule.separation * axis)
+    return [(child._replace(centers=parent.centers + step), step) for step in (-move, move)]
 
 
 def _most_curved(curvature: Array, metric: Array, start: Array) -> Array:
     """The leading principal Hessian direction of one unit's errors, one field width long."""
 
     def iterate(_: int, axis: Array) -> Array:
-        axis = units.contract(curvature, units.contract(metric, axis)) + 1e-6 * axis
-        return axis * lax.rsqrt(units.squared_distances(metric, axis) + 1e-30)
+        axis = contract(curvature, contract(metric, axis)) + 1e-6 * axis
+        return axis * lax.rsqrt(units.squared_distances(metric, axis) + 1e-30)[None]
 
     nudge = 1e-3 * lax.rsqrt(units.diagonals(metric))
     return lax.fori_loop(0, POWER_ITERATIONS, iterate, start + nudge)
+
+
+def _written(population: Population, index: Array, unit: Population, needed: Array) -> Population:
+    def write(array: Array, column: Array) -> Array:
+        column = jnp.where(needed, column, _column(array, index))
+        return lax.dynamic_update_index_in_dim(array, column, index, -1, allow_negative_indices=False)
+
+    return jax.tree.map(write, population, unit)
 
 
 def _least(values: Array, among: Array) -> Array:
@@ -175,4 +234,4 @@ def _least(values: Array, among: Array) -> Array:
 
 
 def _column(array: Array, unit: Array) -> Array:
-    return lax.dynamic_index_in_dim(array, unit, array.ndim - 1)
+    return lax.dynamic_index_in_dim(array, unit, array.ndim - 1, allow_negative_indices=False)

@@ -2,12 +2,28 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from lwr_jax.errors import UsageError
 
 
+def checked_bounds(low: ArrayLike, high: ArrayLike) -> tuple[Array, Array]:
+    """`low` and `high` as arrays [input]. Raises `UsageError` unless they are finite and in order."""
+    low, high = jnp.asarray(low, float), jnp.asarray(high, float)
+    if low.ndim != 1 or low.shape != high.shape or not len(low):
+        raise UsageError(
+            f"low and high must each give one bound per input; got shapes {low.shape}, {high.shape}"
+        )
+    known = not isinstance(low, jax.core.Tracer) and not isinstance(high, jax.core.Tracer)
+    if known and not (np.isfinite([low, high]).all() and np.less_equal(low, high).all()):
+        raise UsageError(f"low and high must be finite, with low at most high; got {low} and {high}")
+    return low, high
+
+
 def grid_side(units: int, inputs: int) -> int:
+    """Units along each input of a grid. Raises `UsageError` if so many units make no grid."""
     side = round(units ** (1 / inputs))
     if side**inputs != units:
         below = int(units ** (1 / inputs))

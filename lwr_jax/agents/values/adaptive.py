@@ -5,12 +5,12 @@ from typing import NamedTuple, final
 import jax.numpy as jnp
 from jax import Array
 
+from lwr_jax._xla.sums import contract
 from lwr_jax.agents.values.base import Lesson
 from lwr_jax.agents.values.local_models import Fields, LocalValues
 from lwr_jax.agents.values.traces import true_online
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box
-from lwr_jax.loops import when
 from lwr_jax.lwr import growth, own_error, units
 
 LEAST_NOISE = 1e-6
@@ -22,7 +22,7 @@ class AdaptiveState(NamedTuple):
     trace: Array  # [output, observation + 1, unit]
     active: Array  # [unit] which slots hold a unit
     noise: Array  # [unit] running mean of the squared TD error near each
-    power: Array  # [unit] see `own_error.track_power`
+    power: Array  # [unit] see `own_error.normalize`
     evidence: growth.Evidence
 
 
@@ -54,10 +54,20 @@ class AdaptiveModels(LocalValues, tag="adaptive-models"):
     prune: bool = setting(True, "remove units that hardly change the blend")
     memory: float = setting(300.0, "steps over which a unit averages its errors", low=1)
     fields: own_error.Rule = setting(
-        own_error.Rule(metric_rate=0.001, center_rate=0.002), "how fields follow the errors"
+        own_error.Rule(metric_rate=0.001, center_rate=0.002, max_step=0.08), "how fields follow the errors"
     )
     growing: growth.Rule = setting(
-        growth.Rule(split_after=30.0, separation=0.7, narrowing=3.0, trial=100.0, least_worth=0.5),
+        growth.Rule(
+            novelty=14.0,
+            split_after=30.0,
+            significance=1.5,
+            patience=3.0,
+            separation=0.7,
+            narrowing=3.0,
+            trial=100.0,
+            least_worth=0.5,
+            eviction=4.0,
+        ),
         "when units come and go",
     )
 
@@ -86,57 +96,48 @@ class AdaptiveModels(LocalValues, tag="adaptive-models"):
 
     def learn(self, state: AdaptiveState, lesson: Lesson) -> AdaptiveState:
         at, offset = Reading.of(state, lesson.code), units.offsets(state.fields.centers, lesson.code)
+        pulled = contract(state.fields.metric, offset)
         own = lesson.target - units.local_predictions(state.coefficients[lesson.output], at.feature)
         error, rate = (at.share * own).sum(), at.share / self.memory
         taken = jnp.arange(len(state.coefficients)) == lesson.output
-        gradient = jnp.where(taken[:, None, None], at.feature * at.share, 0)
+        gradient = jnp.where(taken[:, None, None], (at.feature * at.share[None])[None], 0)
         # A unit whose neighbours have gone serves far inputs, where x̃ is large and a full step overshoots.
-        alpha = self.alpha / jnp.maximum(jnp.square(at.feature * at.share).sum() / 2, 1)
+        alpha = self.alpha / jnp.maximum(jnp.square(at.feature * at.share[None]).sum() / 2, 1)
         learnt = true_online(state.coefficients, state.trace, gradient, lesson, alpha, self.trace_decay)
         noise = state.noise + rate * (error**2 + LEAST_NOISE - state.noise)
         state = state._replace(coefficients=learnt[0], trace=learnt[1], noise=noise)
         if self.grow or self.prune:
             record = (at.share, error / jnp.sqrt(noise), (own - error) ** 2, 1 - rate)
-            evidence = growth.observe(self.growing, state.evidence, state.fields.metric, offset, *record)
+            evidence = growth.observe(self.growing, state.evidence, offset, pulled, *record)
             state = state._replace(evidence=evidence)
         if self.reshape:
-            state = self._reshaped(state, offset, at.share, own_error.pressure(at.share, error, own, noise))
-        if self.prune:
-            evidence, active = growth.prune(self.growing, state.evidence, state.active, noise)
-            state = state._replace(evidence=evidence, active=active)
-        if self.grow:
-            plan = growth.plan(
-                self.growing, state.evidence, state.fields.metric, at.distance, state.active, noise
-            )
-            state = when(plan.wanted, lambda state: self._grown(state, plan, lesson.code), state)
-        return state
+            descent = own_error.descent(at.share, error, own, noise)
+            power, step = own_error.normalize(descent, state.power, at.share, 1 / self.memory)
+            (centers, metric, scale), move = state.fields, own_error.displacement(self.fields, offset, step)
+            metric = own_error.reshape(self.fields, metric, pulled, at.distance, step)
+            coefficients = own_error.recenter(state.coefficients, move * scale[:, None])
+            fields = Fields(centers + move, metric, scale)
+            state = state._replace(fields=fields, coefficients=coefficients, power=power)
+        return self._revised(state, lesson.code, at.distance) if self.grow or self.prune else state
 
     def clear(self, state: AdaptiveState) -> AdaptiveState:
         return state._replace(trace=jnp.zeros_like(state.trace))
 
-    def _reshaped(self, state: AdaptiveState, offset: Array, share: Array, pressure: Array) -> AdaptiveState:
-        power = own_error.track_power(state.power, pressure, share, 1 / self.memory)
-        drive, (centers, metric, scale) = own_error.drive(pressure, power), state.fields
-        move = own_error.displacement(self.fields, offset, drive)
-        return state._replace(
-            fields=Fields(centers + move, own_error.reshape(self.fields, metric, offset, drive), scale),
-            coefficients=own_error.recenter(state.coefficients, move * scale[:, None]),
-            power=power,
-        )
-
-    def _grown(self, state: AdaptiveState, plan: growth.Plan, observation: Array) -> AdaptiveState:
-        """The new unit continues its parent's linear models, so the values hardly jump."""
+    def _revised(self, state: AdaptiveState, observation: Array, distance: Array) -> AdaptiveState:
         centers, metric, scale = state.fields
-        centers, metric, evidence, move = growth.grow(
-            self.growing, plan, centers, metric, state.evidence, observation
+
+        def adjust(unit: growth.Population, move: Array, _: Array) -> growth.Population:
+            """The new unit continues its parent's linear models, so the values hardly jump."""
+            coefficients, trace, *rest = unit.others
+            coefficients = own_error.recenter(coefficients, move * scale[:, None])
+            return unit._replace(others=(coefficients, jnp.zeros_like(trace), *rest))
+
+        others = state.coefficients, state.trace, state.noise, state.power
+        population = growth.Population(centers, metric, state.active, state.evidence, others)
+        allowed = {"prune": self.prune, "split": self.grow, "add": self.grow}
+        new, _ = growth.revise(
+            self.growing, population, observation, distance, state.noise, adjust, **allowed
         )
-        changed = plan.changed(len(state.active))
-        return AdaptiveState(
-            fields=Fields(centers, metric, scale),
-            coefficients=own_error.recenter(growth.inherit(plan, state.coefficients), move * scale[:, None]),
-            trace=jnp.where(changed, 0, state.trace),
-            active=state.active | changed,
-            noise=growth.inherit(plan, state.noise),
-            power=growth.inherit(plan, state.power),
-            evidence=evidence,
-        )
+        coefficients, trace, noise, power = new.others
+        fields = Fields(new.centers, new.metric, scale)
+        return AdaptiveState(fields, coefficients, trace, new.active, noise, power, new.evidence)

@@ -1,0 +1,233 @@
+"""The adaptive learner's settings, and what it does with each row of a stream."""
+
+import functools
+from typing import Any, final
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from lwr_jax._xla.branches import skip_unless
+from lwr_jax._xla.elementwise import computed_once
+from lwr_jax._xla.minima import least
+from lwr_jax.config import Allowed, Config, setting
+from lwr_jax.errors import UsageError
+from lwr_jax.lwr import growth, own_error, placement, units
+from lwr_jax.lwr.adaptive import drift, intake, pacing, rehearsal, revision, spread, step
+from lwr_jax.lwr.adaptive.state import relative_spread, started, with_statistics
+from lwr_jax.lwr.model import Scaling, State, check_size, untrained
+from lwr_jax.lwr.response import Response, respond
+
+# The errors on new samples are averaged over about this many. None counts as more than so many variances,
+# and the factor makes up for that, so that intervals suit errors with heavy tails as well as normal ones.
+NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 36.0, 5.0, 1.05
+# A sample counts fully as evidence of drift if its units' visits are this far below 1.
+RETURNING = 0.17
+# A model underfits if the curvature of the errors has this z-score in this fraction of its units.
+CLEARLY_CURVED, UNDERFITTING = 3.0, 0.12
+# A stream has moved on if this fraction of the units are at rest.
+LEFT_BEHIND = 0.2
+# Beyond this many inputs a step is costly, and the rehearsals are halved.
+MANY_INPUTS = 12
+
+
+@final
+class Adaptive(Config, tag="lwr-adaptive"):
+    """Rehearsal, growth, pruning and the own-error rule. One set of defaults serves all data."""
+
+    capacity: int = setting(0, "most units; 0 chooses by the number of inputs", low=0, high=2**16)
+    stored_rows: int = setting(4096, "samples kept for rehearsal", low=1, high=2**20)
+    rehearsals: int = setting(2, "stored samples learnt again after each row", low=0, high=1024)
+    resolution: float = setting(0.11, "successive rows within this many spreads are one sample", low=0)
+    width: float = setting(0.71, "width of a new field, in spreads", positive=True)
+    memory: float = setting(200.0, "samples that a unit remembers, for each of its coefficients", low=1)
+    covariance: float = setting(8.6, "first diagonal of P, with d in field widths", positive=True)
+    independence: float = setting(
+        0.043, "part of its own error, beside the blend's, that β learns from", low=0, high=1
+    )
+    attraction: float = setting(0.12, "pull of a centre to the mean of its samples", low=0, high=1)
+    drift_rate: float = setting(
+        0.08, "part of a shift of the target that is followed per sample", low=0, high=1
+    )
+    fields: own_error.Rule = setting(own_error.Rule(), "how fields follow the errors")
+    growing: growth.Rule = setting(growth.Rule(), "when units come and go")
+
+    def slots(self, inputs: int) -> int:
+        """The capacity for so many inputs. More need more units, but a unit costs their square."""
+        return self.capacity or (64 if inputs <= 2 else min(max(2**14 // inputs**2 // 16 * 16, 16), 128))
+
+    def draws(self, inputs: int) -> int:
+        """The rehearsals after each row for so many inputs: half as many where each is costly."""
+        return self.rehearsals if inputs <= MANY_INPUTS else -(-self.rehearsals // 2)
+
+    def learn(self, state: State, x: Array, y: Array, weight: Array) -> tuple[State, Array, Array]:
+        """Learn one row. `lwr.update` checks the arguments and calls this.
+
+        Args:
+            state: any model.
+            x, y, weight: the finite row, [input], [*output] and []. A weight of 0 changes nothing.
+
+        Returns:
+            The new state, the prediction made before it, and whether a unit was wanted in a full model.
+        """
+        config = jax.tree.map(lambda value: jnp.asarray(value, state.centers.dtype), self)
+        state = _with_outputs(self.prepare(state), (y.size,))
+        state, prediction, full = _learn(config, state, jnp.append(x, y), weight)
+        return _with_outputs(state, y.shape), prediction.reshape(y.shape), full
+
+    def prepare(self, state: State) -> State:
+        """`state` with this learner's own state, which a model from another learner lacks."""
+        return state if state.learner else started(state, self.stored_rows)
+
+
+def empty(
+    config: Adaptive,
+    inputs: int,
+    outputs: int | None = None,
+    *,
+    low: ArrayLike | None = None,
+    high: ArrayLike | None = None,
+) -> State:
+    """A model with no units.
+
+    Args:
+        config: the settings.
+        inputs: the length of x.
+        outputs: the length of y, or None for scalar targets.
+        low, high: the range of each input [input], if known. It fixes the scale; inputs may leave it.
+
+    Returns:
+        The state to pass to `update` or `fit`.
+    """
+    count, config = Allowed(low=1).convert, config.validated()
+    inputs, shape = count("inputs", int, inputs), () if outputs is None else (count("outputs", int, outputs),)
+    check_size(inputs, config.slots(inputs))
+    return blank(
+        config, input_scaling(low, high, inputs), Scaling(*np.zeros((2, *shape), jnp.result_type(float)))
+    )
+
+
+def input_scaling(low: Any, high: Any, inputs: int) -> Scaling:
+    """The mean and deviation of so many inputs, if they are uniform between `low` and `high` [input].
+
+    Without bounds, the scale is 0, which leaves it to the rows.
+    """
+    if low is None and high is None:
+        return Scaling(*np.zeros((2, inputs), jnp.result_type(float)))
+    if low is None or high is None:
+        raise UsageError("give both low and high, or neither")
+    low, high = placement.checked_bounds(low, high)
+    if len(low) != inputs:
+        raise UsageError(f"low and high must have {inputs} values, one per input; got {len(low)}")
+    return Scaling(low / 2 + high / 2, (high / 2 - low / 2) / 3**0.5)
+
+
+@functools.partial(jax.jit, static_argnames="dtype")
+def blank(config: Adaptive, inputs: Scaling, targets: Scaling, dtype: Any = float) -> State:
+    """`empty` in given coordinates, with units in `dtype`. Columns with a scale of 0 find their own."""
+    count, slots = len(inputs.shift), config.slots(len(inputs.shift))
+    metric = placement.diagonal(jnp.ones(count, dtype), slots)
+    state = untrained(jnp.zeros((count, slots), dtype), metric, config.covariance, inputs, targets)
+    state = config.prepare(state._replace(active=jnp.zeros(slots, bool)))
+    known = state.learner.spread._replace(samples=jnp.sign(state.learner.spread.samples) * spread.KNOWN)
+    return state._replace(learner=state.learner._replace(spread=known))
+
+
+def needs_room(state: State, may_refine: Array) -> Array:
+    """Whether a full model that wants a unit should be given more slots.
+
+    It should if the slot would otherwise come from a region that the stream has left.
+
+    Args:
+        state: the model, just after a row.
+        may_refine: [] also give more slots where the units are plainly too few for the target.
+
+    Returns:
+        [] True to add slots.
+    """
+    learner = state.learner
+    curved = growth.curved(learner.per_unit.evidence, CLEARLY_CURVED)
+    outside = (learner.outsider == learner.anchor[: len(state.centers)]).all()
+    moved_on = (learner.per_unit.pace.allowance < pacing.AT_REST).mean() > LEFT_BEHIND
+    return outside | moved_on | (may_refine & (curved.mean() > UNDERFITTING))
+
+
+def _learn(config: Adaptive, state: State, row: Array, weight: Array) -> tuple[State, Array, Array]:
+    inputs, learner = len(state.centers), state.learner
+    at, mixing = respond(state, row[:inputs]), pacing.mixing(learner.per_unit.pace, state.active)
+    prediction = state.targets.restore(at.blend)
+    new_weight, begins, run = intake.classify(learner, row, weight, config.resolution)
+    state = skip_unless(
+        new_weight > 0, lambda state: _learn_new(config, state, at, row, new_weight, mixing > 0), state
+    )
+
+    def rehearse(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+        stored, own_weight = rehearsal.draw(carry[0].learner.store, index, pacing.RECENCY * mixing)
+        own_weight = jnp.where(weight > 0, own_weight, 0)
+        return skip_unless(
+            own_weight > 0, lambda carry: _learn_again(config, *carry, stored, own_weight), carry
+        )
+
+    state, rehearsed = lax.fori_loop(
+        0, config.draws(inputs), rehearse, (state, jnp.full_like(at.distance, -1))
+    )
+
+    # Growth looks at the new sample and at a rehearsed one in turn.
+    turn, may_split = learner.store.draws // (config.draws(inputs) + 1) % 2, rehearsed[0] >= 0
+    on_new = begins & ((turn == 0) | ~may_split | (least(at.distance) > config.growing.reach(inputs)))
+    distance = jnp.where(on_new, at.distance, rehearsed)
+    state, full = revision.revise(config, state, row, distance, on_new, on_new | may_split)
+    return intake.remember(state, row, weight, begins, run, config.draws(inputs)), prediction, full
+
+
+def _learn_new(
+    config: Adaptive, state: State, at: Response, row: Array, weight: Array, mixed: Array
+) -> State:
+    """Learn a new sample, whose error alone is an honest measure of the noise, or of a drift."""
+    inputs, statistics = len(state.centers), state.learner.per_unit
+    error, squared_error = step.clipped_error(state, at, row[inputs:])
+    gaps = at.offset * computed_once(1 / relative_spread(state)[:inputs, None])
+    at, presence = step.taught(config, at, weight), jnp.minimum(weight, 1)
+    rate = jnp.minimum(presence * at.share * (3 / (state.mass + 4) + 1 / NOISE_MEMORY), 0.5)
+    misfit = CLIPPING_FACTOR * jnp.minimum(squared_error, LARGEST_SQUARE) - 1
+    new_noise = statistics.new_noise * (1 + misfit[:, None] * rate[None])
+
+    # Successive errors of a stream that lingers agree for other reasons than a drift.
+    slopes = state.coefficients[:, :-1] - (at.local - at.blend[:, None])[:, None] * at.pulled[None]
+    vote = presence * jnp.minimum(units.blend(1 - statistics.pace.visits, at.share) / RETURNING, 1)
+    record, shift = drift.follow(statistics.drift, gaps, units.blend(slopes, at.share), error, vote)
+    drift_rate = jnp.where(mixed & ~state.learner.spread.warming_up(), config.drift_rate, 0)
+
+    pace = pacing.after_new(statistics.pace, state.active, at.share, presence, mixed, inputs + 1)
+    state = step.teach(
+        config, with_statistics(state, new_noise=new_noise, pace=pace, drift=record), at, error, weight
+    )
+    return state._replace(centers=state.centers + drift_rate * shift)
+
+
+def _learn_again(
+    config: Adaptive, state: State, distance: Array, row: Array, weight: Array
+) -> tuple[State, Array]:
+    """Rehearse a row if it is due. Also gives its dᵀDd if a unit may split there, and else `distance`."""
+    at = respond(state, row[: len(state.centers)])
+    error, squared_error = step.clipped_error(state, at, row[len(state.centers) :])
+    at = step.taught(config, at, weight)
+    pace, due, may_split = pacing.rehearse(state.learner.per_unit.pace, at.share, squared_error.max())
+    state = skip_unless(
+        due,
+        lambda state: step.teach(config, state, at, error, jnp.where(due, weight, 0)),
+        with_statistics(state, pace=pace),
+    )
+    return state, jnp.where(may_split, at.distance, distance)
+
+
+def _with_outputs(state: State, shape: tuple[int, ...]) -> State:
+    """The same model with targets of this shape."""
+    features, _, count = state.covariance_root.shape
+    return with_statistics(state, new_noise=state.learner.per_unit.new_noise.reshape(*shape, count))._replace(
+        coefficients=state.coefficients.reshape(*shape, features, count),
+        noise=state.noise.reshape(*shape, count),
+        targets=Scaling(*(array.reshape(shape) for array in state.targets)),
+    )

@@ -1,0 +1,353 @@
+"""The adaptive learner for one scalar target, as docs/adaptive.md writes it, with P in place of its root."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+STRIDE, FIRST_ROWS = 16, 32
+WARM_UP, LEAST_RATE, LARGEST_LOG_RATIO, DEVIATION_PER_GAP = 180.0, 0.0059, 2.0, 1.3
+SLOTS, GOLDEN = 128, 2654435769
+NEIGHBOURHOOD = 0.59
+LEAST_NOISE, CLOSE_ENOUGH, CLIP, SETTLING_MASS, OUTLYING = 1e-7, 1e-4, 3.3, 17.0, 2.0
+LEAST_POWER, RIDGE = 0.15, 1e-4
+NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 36.0, 5.0, 1.05
+RADIUS, RATE, SIGNIFICANCE, RETURNING = 1.8, 0.01, 2.3, 0.17
+VISIT_MEMORY, MIXED, RECENCY = 1.6, 0.48, 4.0
+EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 40.0, 15.0, 3.0, 0.1, 6.7
+SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.1, 6.8, 1e-4, 0.37, 3.6
+SOLE_SHARE, NARROWEST, PLAIN_EVICTION = 0.99, 1e10, 4.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The fields of `lwr.Adaptive` and of its two rules. `rehearsals` are per row, whatever the inputs."""
+
+    capacity: int
+    stored_rows: int
+    rehearsals: int
+    resolution: float
+    width: float
+    memory: float
+    covariance: float
+    independence: float
+    attraction: float
+    drift_rate: float
+    metric_rate: float
+    center_rate: float
+    max_step: float
+    novelty: float
+    split_after: float
+    significance: float
+    patience: float
+    separation: float
+    narrowing: float
+    trial: float
+    least_worth: float
+    eviction: float
+
+
+class Unit:
+    """One local model and its running statistics."""
+
+    def __init__(self, inputs: int) -> None:
+        self.center, self.metric = np.zeros(inputs), np.eye(inputs)
+        self.coefficients, self.covariance = np.zeros(inputs + 1), np.eye(inputs + 1)
+        self.mass, self.noise, self.new_noise, self.power = 0.0, 1.0, 1.0, 0.0
+        self.visits, self.allowance, self.worth = 0.0, 0.0, 0.0
+        self.drift, self.drift_variance, self.sensitivity = np.zeros(inputs), np.zeros(inputs), 0.0
+        self.clear_evidence()
+
+    def clear_evidence(self) -> None:
+        self.age, self.score, self.score_variance, self.exposure = 0.0, 0.0, 0.0, 0.0
+        self.curvature = np.zeros_like(self.metric)
+
+    def stretch(self, direction: Floats, factor: float) -> None:
+        """Multiply dᵀDd along `direction` by `factor`."""
+        pulled = self.metric @ direction
+        self.metric = self.metric + (factor - 1) * np.outer(pulled, pulled) / (direction @ pulled + 1e-12)
+
+    def move(self, step: Floats) -> None:
+        """Move the centre, and keep the linear model."""
+        self.center = self.center + step
+        self.coefficients[-1] += self.coefficients[:-1] @ step
+
+
+class Response:
+    """Eq. 2–4 of the `units` at the standardised `x`. Arrays are [unit, ...]."""
+
+    def __init__(self, units: list[Unit], x: Floats) -> None:
+        self.units = units
+        self.offset = np.array([x - unit.center for unit in units]).reshape(len(units), len(x))
+        self.feature = np.column_stack([self.offset, np.ones(len(units))])
+        self.distance = np.array([d @ unit.metric @ d for unit, d in zip(units, self.offset, strict=True)])
+        self.nearest = self.distance.min(initial=np.inf)
+        weight = np.exp(-0.5 * np.minimum(self.distance - self.nearest, 120))
+        self.share = weight / weight.sum()
+        pairs = list(zip(units, self.feature, strict=True))
+        self.local = np.array([unit.coefficients @ feature for unit, feature in pairs])
+        self.leverage = self.share @ [feature @ unit.covariance @ feature for unit, feature in pairs]
+        self.blend = self.share @ self.local
+
+    def mean(self, name: str) -> float:
+        return float(self.share @ [getattr(unit, name) for unit in self.units])
+
+
+class Adaptive:
+    """A model with no units, for `inputs` inputs. Rows have a weight of 1."""
+
+    def __init__(self, settings: Settings, inputs: int) -> None:
+        self.settings, self.inputs = settings, inputs
+        self.reach = settings.novelty + 4 * inputs
+        self.slots: dict[int, Unit] = {}
+        self.shift, self.scale, self.spread, self.count, self.anchor = np.zeros((5, inputs + 1))
+        self.outsider, self.run, self.samples, self.draws = np.zeros(inputs + 1), 0, 0, 0
+        blocks = -(-settings.stored_rows // SLOTS)
+        self.rows, self.crowding = np.zeros((blocks, SLOTS, inputs + 1)), np.zeros((blocks, SLOTS))
+        self.latest = (0, 0)
+
+    def predict(self, xs: ArrayLike) -> Floats:
+        """Eq. 2 at `xs` [row, input]."""
+        blends = [self._respond(np.append(x, 0)).blend for x in np.asarray(xs)]
+        return self.shift[-1] + self.scale[-1] * np.array(blends)
+
+    def fit(self, xs: ArrayLike, ys: ArrayLike) -> None:
+        for row in np.column_stack([np.asarray(xs, np.float64), np.asarray(ys, np.float64)]):
+            self.update(row)
+
+    def update(self, row: Floats) -> None:
+        """Learn one row: the inputs and then the target."""
+        settings, gap = self.settings, row - self.anchor
+        unscaled = (self.spread == 0) | (self.samples < FIRST_ROWS)
+        moved = (
+            np.square(gap * self._inverse()).sum() > settings.resolution**2 or (unscaled & (gap != 0)).any()
+        )
+        self.run = 0 if moved or not self.samples else self.run + 1
+        begins = self.run == 0 or (self.run % STRIDE == 0 and self._warming_up())
+        at = self._respond(row)
+        mixing = max(sum(unit.visits for unit in at.units) / (len(at.units) + 2) - MIXED, 0)
+        if self.run % STRIDE == 0:
+            self._learn_new(row, at, mixing > 0)
+        rehearsed = None
+        for index in range(settings.rehearsals if self.samples else 0):
+            stored, crowding, chance = self._draw(index)
+            if chance < np.exp(-RECENCY * mixing * crowding):
+                rehearsed = self._learn_again(stored) or rehearsed
+        turn = self.draws // (settings.rehearsals + 1) % 2
+        if begins and (turn == 0 or rehearsed is None or at.nearest > self.reach):
+            self._revise(row, at, is_new=True)
+        elif rehearsed:
+            self._revise(row, rehearsed, is_new=False)
+        if begins:
+            self._store(row)
+        self.rows[self.latest] += (row - self.rows[self.latest]) / (min(self.run, 2 * STRIDE) + 1)
+        self.draws += settings.rehearsals + 1
+
+    def _inverse(self) -> Floats:
+        return 1 / np.where(self.spread > 0, self.spread, np.inf)
+
+    def _warming_up(self) -> bool:
+        return bool(((self.count < WARM_UP) & (self.spread > 0)).any())
+
+    def _standardized(self, row: Floats) -> Floats:
+        return (row - self.shift) / np.where(self.scale > 0, self.scale, np.inf)
+
+    def _relative_spread(self) -> Floats:
+        return np.divide(self.spread, self.scale, np.ones_like(self.scale), where=self.scale > 0)
+
+    def _respond(self, row: Floats) -> Response:
+        return Response([self.slots[slot] for slot in sorted(self.slots)], self._standardized(row)[:-1])
+
+    def _draw(self, index: int) -> tuple[Floats, float, float]:
+        turn = bits = self.draws + index
+        for _ in range(2):
+            bits = (bits ^ (bits >> 15)) * GOLDEN % 2**32
+        fraction = np.float32((turn * GOLDEN % 2**32 >> 10) / 2**22)
+        slot, block = divmod(
+            int(fraction * np.float32(min(self.samples, self.crowding.size))), len(self.rows)
+        )
+        return self.rows[block, slot].copy(), self.crowding[block, slot], (bits >> 10) / 2**22
+
+    def _store(self, row: Floats) -> None:
+        if self.samples:
+            gap = DEVIATION_PER_GAP * np.abs(row - self._draw(self.settings.rehearsals)[0])
+            for i in np.flatnonzero(gap):
+                rate = max(2 / (self.count[i] + 2), LEAST_RATE)
+                ratio = min(gap[i] / (self.spread[i] or 1), np.exp(LARGEST_LOG_RATIO))
+                self.spread[i] = self.spread[i] * ratio**rate if self.spread[i] else gap[i]
+            self.count += self.spread > 0
+        median = np.median([self.shift, row, self.anchor if self.samples else row], 0)
+        astray = (np.abs(median - self.shift) > 30 * self.spread) | (self.count < 3)
+        self.shift = np.where((self.count < WARM_UP) & astray, median, self.shift)
+        self.scale = np.where(self.count < WARM_UP, self.spread, self.scale)
+
+        filled, block = divmod(self.samples, len(self.rows))
+        gaps = ((self.rows[block, :filled] - row) * self._inverse())[:, :-1] / NEIGHBOURHOOD
+        self.crowding[block, :filled] += (1 + np.square(gaps).sum(1)) ** -2.0
+        self.latest = block, filled if filled < SLOTS else int(self.crowding[block].argmax())
+        self.crowding[self.latest], self.anchor, self.run = 0, row, 0
+        self.samples += 1
+
+    def _error(self, row: Floats, at: Response) -> tuple[float, float, Floats]:
+        """The clipped error, its square over the variance expected, and the shares that it teaches."""
+        expected = (at.mean("new_noise") + LEAST_NOISE * self._relative_spread()[-1] ** 2) * (1 + at.leverage)
+        limit = CLIP * np.sqrt(np.maximum(expected, at.mean("noise")))
+        error = np.clip(self._standardized(row)[-1] - at.blend, -limit, limit)
+        taught = (at.distance < 5 * self.reach) & (at.nearest < OUTLYING * self.reach)
+        return error, error**2 / expected, at.share * taught
+
+    def _learn_new(self, row: Floats, at: Response, mixed: bool) -> None:
+        error, squared_error, shares = self._error(row, at)
+        vote = min(float(shares @ [1 - unit.visits for unit in at.units]) / RETURNING, 1)
+        slope, shifts = np.zeros(self.inputs), []
+        for unit, share, d, local in zip(at.units, shares, at.offset, at.local, strict=True):
+            slope += share * (unit.coefficients[:-1] - (local - at.blend) * (unit.metric @ d))
+        for unit, share, d in zip(at.units, shares, at.offset, strict=True):
+            rate = min(share * (3 / (unit.mass + 4) + 1 / NOISE_MEMORY), 0.5)
+            unit.new_noise *= 1 + rate * (CLIPPING_FACTOR * min(squared_error, LARGEST_SQUARE) - 1)
+            unit.visits = min(unit.visits * (1 - 1 / (VISIT_MEMORY * len(shares) + 1)) + share, 1)
+            most = MOST_SAVED_MIXED if mixed else MOST_SAVED * (self.inputs + 1)
+            unit.allowance = min(unit.allowance + EARNED * share, most)
+
+            near = vote * max(1 - np.mean(np.square(d / self._relative_spread()[:-1])) / RADIUS**2, 0) ** 2
+            kept, latest = 1 - RATE * near, -near * error * slope
+            unit.drift = kept * unit.drift + latest
+            unit.drift_variance = kept**2 * unit.drift_variance + latest**2
+            unit.sensitivity = kept * unit.sensitivity + near * float(slope @ slope)
+            significant = unit.drift**2 > SIGNIFICANCE**2 * unit.drift_variance
+            shifts.append(significant * near * unit.drift / (unit.sensitivity + 1e-9))
+        self._teach(at, shares, error)
+        if mixed and not self._warming_up():
+            for unit, shift in zip(at.units, shifts, strict=True):
+                unit.center = unit.center + self.settings.drift_rate * shift
+
+    def _learn_again(self, row: Floats) -> Response | None:
+        at = self._respond(row)
+        error, squared_error, shares = self._error(row, at)
+        allowance = float(shares @ [unit.allowance for unit in at.units])
+        if allowance > AT_REST or squared_error > FORGOTTEN:
+            for unit, share in zip(at.units, shares, strict=True):
+                unit.allowance = max(unit.allowance + (EARNED * (allowance <= AT_REST) - 1) * share, 0)
+            self._teach(at, shares, error)
+        return at if allowance > 2 * MOST_SAVED_MIXED else None
+
+    def _teach(self, at: Response, shares: Floats, error: float) -> None:
+        settings, features, target_variance = self.settings, self.inputs + 1, self._relative_spread()[-1] ** 2
+        for k in np.flatnonzero(shares):
+            unit, share, d, feature = at.units[k], shares[k], at.offset[k], at.feature[k]
+            gap, pulled, kept = (
+                at.local[k] - at.blend,
+                unit.metric @ d,
+                1 / (1 + share / settings.memory / features),
+            )
+            unit.mass = unit.mass * kept + share
+            unit.noise += min(2 * share / (unit.mass + 1), 1) * (error**2 / (1 + at.leverage) - unit.noise)
+            noise = unit.noise + LEAST_NOISE * target_variance
+
+            weight, direction = share**1.25, unit.covariance @ feature
+            leverage, erased = feature @ direction, weight / (settings.memory + weight)
+            total = 1 + weight * leverage - erased
+            unit.covariance = unit.covariance - (weight - erased / leverage) / total * np.outer(
+                direction, direction
+            )
+            unit.coefficients += weight / total * (error - settings.independence * gap) * direction
+
+            descent = share * error * gap / noise
+            unit.power += (descent**2 - share * unit.power) / (2 * unit.mass + 2)
+            step = descent / (unit.power + LEAST_POWER) ** 0.5 / (1 + unit.mass / (SETTLING_MASS * features))
+            change, toward = np.clip(
+                [-settings.metric_rate * step * at.distance[k], settings.center_rate / self.inputs * step],
+                -settings.max_step,
+                settings.max_step,
+            )
+            unit.stretch(d, 1 + change + change**2 / 2)
+            unit.metric *= 1 + RIDGE * abs(change) * np.eye(self.inputs)
+            unit.move((toward + settings.attraction * share / (unit.mass + 1)) * d)
+
+            residual, presence = share * error / noise**0.5, min(4 * share, 1)
+            agreement = residual * pulled @ unit.curvature @ pulled
+            unit.curvature = kept * unit.curvature + residual * np.outer(d, d)
+            unit.score = kept * unit.score + agreement
+            unit.score_variance = kept**2 * unit.score_variance + agreement**2
+            unit.age += share * (noise > CLOSE_ENOUGH * target_variance)
+            unit.exposure = min(unit.exposure + presence, settings.trial * features)
+            loss = target_variance if share > SOLE_SHARE else (gap * share / (1 - share)) ** 2
+            unit.worth += (presence > 1e-6) * (loss - presence * unit.worth) / (unit.exposure + 1)
+
+    def _revise(self, row: Floats, at: Response, is_new: bool) -> None:
+        settings, slots, spread = self.settings, self.slots, self._relative_spread()
+        distance, x = dict(zip(sorted(slots), at.distance, strict=True)), self._standardized(row)[:-1]
+        sharpness, confirmed, widening = (settings.width * spread[:-1]) ** -2.0, not slots, 1.0
+        if is_new and at.nearest > self.reach:
+            if slots:
+                apart = float(sharpness @ np.square(x - self._standardized(self.outsider)[:-1]))
+                remoteness = float(sharpness @ np.square(x - at.units[at.distance.argmin()].center))
+                widening = max(5 * self.reach / (remoteness + 1), self.inputs / (2 * apart + 1e-9))
+                confirmed = 0 < apart < remoteness / 2
+            self.outsider = row
+
+        noise = {slot: unit.noise + CLOSE_ENOUGH * spread[-1] ** 2 for slot, unit in slots.items()}
+        self._prune(noise)
+        parent = min(slots, key=distance.__getitem__, default=0)
+        unit, nearest = copy.deepcopy(slots.get(parent)) or Unit(self.inputs), distance.get(parent, np.inf)
+        curved = unit.score > settings.significance * unit.score_variance**0.5
+        wait = settings.split_after * (self.inputs + 1) ** 0.5 * (1 if curved else settings.patience)
+        novel = nearest > self.reach
+        if not (confirmed if novel else unit.age > wait and unit.metric.diagonal().max() < NARROWEST):
+            return
+        cost = {
+            slot: noise[slot] + slots[slot].worth if slot in slots else 0 for slot in range(settings.capacity)
+        }
+        slot = min((other for other in cost if other != parent or not slots), key=cost.__getitem__)
+        ratio = settings.eviction if curved else max(settings.eviction, PLAIN_EVICTION)
+        if slot in slots and nearest <= 5 * self.reach and noise[parent] <= ratio * cost[slot]:
+            return
+        if novel:
+            unit.center, unit.metric = x, np.diag(np.clip(widening, WIDEST, 1) * sharpness)
+            unit.coefficients = np.append(np.zeros(self.inputs), self._standardized(row)[-1])
+            unit.covariance = np.diag(self._prior(unit))
+            unit.mass, unit.noise, unit.new_noise, unit.worth = (
+                1.0,
+                spread[-1] ** 2,
+                spread[-1] ** 2 / 10,
+                0.0,
+            )
+            unit.clear_evidence()
+            slots[slot] = unit
+        else:
+            slots[parent], slots[slot] = self._halves(unit, x)
+
+    def _prune(self, noise: dict[int, float]) -> None:
+        slots, trial = self.slots, self.settings.trial * (self.inputs + 1)
+        judged = {slot: unit.worth for slot, unit in slots.items() if unit.exposure >= trial}
+        useless = [slot for slot in judged if judged[slot] < self.settings.least_worth * noise[slot]]
+        if useless:
+            del slots[min(useless, key=judged.__getitem__)]
+            for unit in slots.values():
+                unit.exposure = min(unit.exposure, 0.7 * trial)
+
+    def _halves(self, unit: Unit, x: Floats) -> list[Unit]:
+        axis = x - unit.center + 1e-3 * unit.metric.diagonal() ** -0.5
+        for _ in range(8):
+            axis = unit.curvature @ unit.metric @ axis + 1e-6 * axis
+            axis /= (axis @ unit.metric @ axis) ** 0.5
+        step = self.settings.separation * axis
+        zoom = float(np.clip(COMPACT * unit.mass * step @ unit.covariance[:-1, :-1] @ step, 1, MOST_ZOOM))
+        unit.stretch(axis, self.settings.narrowing * zoom)
+        unit.mass *= SPLIT_MASS
+        unit.clear_evidence()
+        halves = [copy.deepcopy(unit), unit]
+        for half, move in zip(halves, np.outer([-1, 1], step / zoom**0.5), strict=True):
+            half.move(move)
+            restate = np.eye(self.inputs + 1)
+            restate[-1, :-1] = move
+            covariance = restate @ half.covariance @ restate.T
+            inflation = np.minimum(SPLIT_INFLATION, np.sqrt(self._prior(half) / covariance.diagonal()))
+            half.covariance = covariance * np.outer(inflation, inflation)
+        return halves
+
+    def _prior(self, unit: Unit) -> Floats:
+        return self.settings.covariance * np.append(unit.metric.diagonal() / 2, 1)
