@@ -23,6 +23,15 @@ def bounded_while(
 
     Unbatched, this is a `while_loop`. Under `vmap` it always takes `limit` passes, masking the finished,
     and `unroll` of them are compiled together. It cannot be differentiated in reverse mode.
+
+    Args:
+        condition: from the state to a boolean [].
+        body: from the pass's number [] and the state to the next state.
+        state: any pytree of arrays.
+        limit, unroll: whole numbers, which cannot be traced.
+
+    Returns:
+        The last state.
     """
     test, test_constants = hoist(condition, state)
     advance, advance_constants = hoist(body, jnp.int32(0), state)

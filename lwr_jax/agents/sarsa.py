@@ -16,12 +16,16 @@ from lwr_jax.errors import UsageError
 
 
 class Choice(NamedTuple):
+    """An action, with what is needed to learn from it a step later."""
+
     code: Any  # the encoded observation
     action: Array  # []
     value: Array  # [] Q of that action when it was chosen
 
 
 class SarsaState(NamedTuple):
+    """What `Sarsa` keeps."""
+
     values: Any  # the value function's state
     last: Choice
 

@@ -18,11 +18,14 @@ STAGES = ((0.0, 0.5, 0.5, 1.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6))
 
 
 class AcrobotState(NamedTuple):
+    """The joints and the clock."""
+
     joints: Array  # [4] both angles, then both angular speeds
     steps: Array  # [] taken in this episode
 
     @property
     def observation(self) -> Array:
+        """[6] the cosine and sine of each angle, then both angular speeds."""
         upper, lower, *spins = self.joints
         return jnp.stack([jnp.cos(upper), jnp.sin(upper), jnp.cos(lower), jnp.sin(lower), *spins])
 

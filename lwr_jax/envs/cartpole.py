@@ -17,6 +17,8 @@ REACH = (2.6, 3.0, 0.25, 3.0)
 
 
 class CartPoleState(NamedTuple):
+    """The cart, the pole and the clock."""
+
     observation: Array  # [4] position, speed, angle, angular speed
     steps: Array  # [] taken in this episode
 

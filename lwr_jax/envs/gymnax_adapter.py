@@ -20,6 +20,8 @@ Parameters = tuple[tuple[str, Any], ...]
 
 
 class GymnaxState(NamedTuple):
+    """gymnax's state and the clock."""
+
     inner: Any  # gymnax's own state
     steps: Array  # [] taken in this episode
 

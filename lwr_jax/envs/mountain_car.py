@@ -15,21 +15,26 @@ BOUNDS = Box((LEFT_WALL, -MAX_SPEED), (RIGHT_WALL, MAX_SPEED))
 
 
 class CarState(NamedTuple):
+    """The car and the clock."""
+
     position: Array  # []
     velocity: Array  # []
     steps: Array  # [] taken in this episode
 
     @property
     def observation(self) -> Array:
+        """[2] position and velocity."""
         return jnp.stack([self.position, self.velocity])
 
 
 def start(key: Array) -> CarState:
+    """At rest, at a random place in the valley."""
     position = jax.random.uniform(key, minval=-0.6, maxval=-0.4)
     return CarState(position, jnp.zeros_like(position), jnp.int32(0))
 
 
 def drive(state: CarState, push: Array, gravity: float) -> CarState:
+    """The car one step later, under the engine's acceleration `push` []."""
     velocity = state.velocity + (push - gravity * jnp.cos(3 * state.position))
     velocity = jnp.clip(velocity, -MAX_SPEED, MAX_SPEED)
     position = jnp.clip(state.position + velocity, LEFT_WALL, RIGHT_WALL)

@@ -19,12 +19,15 @@ def wrap_angle(angle: Array) -> Array:
 
 
 class PendulumState(NamedTuple):
+    """The rod and the clock."""
+
     angle: Array  # [] from upright
     spin: Array  # []
     steps: Array  # [] taken in this episode
 
     @property
     def observation(self) -> Array:
+        """[3] cos θ, sin θ and θ′."""
         return jnp.stack([jnp.cos(self.angle), jnp.sin(self.angle), self.spin])
 
 

@@ -12,6 +12,8 @@ from lwr_jax.sweeps.statistics import FEWEST_SEEDS, Interval, interval
 
 
 class Measurement(NamedTuple):
+    """A quantity as the paper gives it, and as it is measured here."""
+
     what: str
     paper: float | None  # the paper's figure, if it gives one
     ours: Interval
@@ -29,6 +31,7 @@ class Claim(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        """Whether the claim holds, does not hold, or is undecided."""
         if self.seeds >= FEWEST_SEEDS:
             if self.low < self.found.low and self.found.high < self.high:
                 return "holds"
@@ -38,6 +41,7 @@ class Claim(NamedTuple):
 
     @property
     def criterion(self) -> str:
+        """What must be true of the interval, in words."""
         if math.isinf(self.low):
             return f"{self.test} < {self.high:g}"
         return (
@@ -59,6 +63,8 @@ def relative(values: np.ndarray, baseline: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass
 class Finding:
+    """The result of one experiment."""
+
     title: str
     method: str
     measurements: Sequence[Measurement] = ()

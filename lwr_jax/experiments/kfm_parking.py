@@ -31,6 +31,7 @@ def _by_agent(successes: dict[str, dict[str, np.ndarray]]) -> tuple[dict[str, np
 
 
 def paths(study: Study) -> Finding:
+    """Fig. 2: paths before and after learning."""
     runs = {
         "before learning": study.run("parking", "kfm-paper", learning=False),
         "after learning": study.run("parking", "kfm-paper"),
@@ -53,6 +54,7 @@ def paths(study: Study) -> Finding:
 
 
 def winners(study: Study) -> Finding:
+    """Recall from one winner against several."""
     successes = {
         agent: {
             "single winner": _success(study.run("parking", agent, single_winner=True).evaluation),
@@ -74,6 +76,7 @@ def winners(study: Study) -> Finding:
 
 
 def moved_garage(study: Study) -> Finding:
+    """Going on learning after the garage has moved."""
     successes = {}
     for agent in AGENTS:
         first = study.run("parking", agent)

@@ -41,6 +41,7 @@ def _curves(title: str, method: str, runs: dict[str, Run], claims: list[Claim]) 
 
 
 def table_against_lwr(study: Study) -> Finding:
+    """Fig. 8: learning curves of a table and of LWR."""
     runs = {
         "30 × 30 table": study.run(TASK, "tabular"),
         "LWR": study.run(TASK, "lwr-paper"),
@@ -64,6 +65,7 @@ def table_against_lwr(study: Study) -> Finding:
 
 
 def fixed_against_adapting(study: Study) -> Finding:
+    """Fig. 11: learning curves with and without eq. 6 and 7."""
     runs = {
         "fields adapting": study.run(TASK, "lwr-paper"),
         "fields fixed": study.run(TASK, "lwr-paper-fixed"),
@@ -77,6 +79,7 @@ def fixed_against_adapting(study: Study) -> Finding:
 
 
 def value_function(study: Study) -> Finding:
+    """Figs. 9 and 10: the learnt fields and values."""
     run = study.run(TASK, "lwr-paper")
     fields = [run.state(seed).values.fields for seed in range(len(run.seeds))]
     centers, metric, scale = (np.array(arrays, float) for arrays in zip(*fields, strict=True))

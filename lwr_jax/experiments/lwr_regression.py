@@ -43,6 +43,7 @@ def _table(study: Study, title: str, method: str, rows: list[str], claims: list[
 
 
 def table_1(study: Study) -> Finding:
+    """Table 1: units placed at random against a grid."""
     random, grid = (_errors(study, PLAIN, placement) for placement in PLACEMENTS)
     claims = [
         claim("Random placement is more accurate than a grid.", "nMSE, random − grid", random - grid, high=0),
@@ -53,6 +54,7 @@ def table_1(study: Study) -> Finding:
 
 
 def variance(study: Study) -> Finding:
+    """The variance over seeds of those two placements."""
     errors = {placement: _errors(study, PLAIN, placement) for placement in PLACEMENTS}
     random, grid = spreads = [interval(values, "variance") for values in errors.values()]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -71,6 +73,7 @@ def variance(study: Study) -> Finding:
 
 
 def table_2(study: Study) -> Finding:
+    """Table 2: a shifted target."""
     random, grid = (relative(_errors(study, SHIFTED, p), _errors(study, PLAIN, p)) for p in PLACEMENTS)
     claims = [
         claim("The shift hardly changes random placement.", "relative change of nMSE", random, -0.1, 0.1),
@@ -81,6 +84,7 @@ def table_2(study: Study) -> Finding:
 
 
 def table_3(study: Study) -> Finding:
+    """Table 3: the delta rule."""
     plain, short, long = (
         np.mean([_errors(study, row, p) for p in PLACEMENTS], axis=0) for row in (PLAIN, DELTA, LONG_DELTA)
     )
@@ -104,6 +108,7 @@ def table_3(study: Study) -> Finding:
 
 
 def targets(study: Study) -> Finding:
+    """Figs. 3 and 5: the two target surfaces."""
     points = cross.grid(side := 101)
     shifts = {"Eq. 8": (0.0, 0.0), "Eq. 9: shifted by (0.1, 0.15)": cross.PAPER_SHIFT}
     heights = {title: np.reshape(cross.cross(points, shift), (side, side)) for title, shift in shifts.items()}
@@ -116,6 +121,7 @@ def _travel(trials: Trials) -> np.ndarray:
 
 
 def fields(study: Study) -> Finding:
+    """Fig. 4: receptive fields at w = 0.5."""
     figure, axes = panels(1, 2, (5.2, 4.8))
     points = np.reshape(cross.grid(101), (101, 101, 2))
     trials = {placement: study.trials(placement) for placement in PLACEMENTS}
@@ -144,6 +150,7 @@ def fields(study: Study) -> Finding:
 
 
 def error_curves(study: Study) -> Finding:
+    """Fig. 6: the error while learning."""
     rules = {"least squares": "least-squares", "delta rule": "delta"}
     errors = {
         f"{name}, {p}": study.trials(p, rule).errors for name, rule in rules.items() for p in PLACEMENTS

@@ -142,6 +142,7 @@ def _preamble(study: Study, regression: lwr.Config, seconds: float) -> str:
 
 
 def measurements_table(finding: Finding) -> str:
+    """The paper's figures beside ours, in Markdown."""
     rows = (
         [what, "not given" if paper is None else f"{paper:g}", ours]
         for what, paper, ours in finding.measurements
@@ -150,6 +151,7 @@ def measurements_table(finding: Finding) -> str:
 
 
 def verdicts_table(findings: Mapping[str, Finding]) -> str:
+    """Every claim and its verdict, in Markdown."""
     rows = (
         [name, claim.text, claim.verdict] for name, finding in findings.items() for claim in finding.claims
     )

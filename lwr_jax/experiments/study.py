@@ -19,6 +19,8 @@ FIRST_SEED = 10_000
 
 @dataclasses.dataclass
 class Study:
+    """The sizes of a reproduction. It remembers its runs, so experiments can share them."""
+
     seeds: int | None = None
     first_seed: int = FIRST_SEED
     episodes: int | None = None
@@ -36,6 +38,7 @@ class Study:
         return self._done[key]
 
     def run(self, task: str, agent: str, start: Run | None = None, **settings: Any) -> Run:
+        """A sweep of this study's size, with one value for each of `settings`."""
         if (key := (task, agent, start, *settings.items())) not in self._done:
             self._done[key] = sweep(
                 task,

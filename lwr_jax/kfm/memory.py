@@ -41,11 +41,14 @@ class Config(settings.Config, tag="kfm-memory"):
 
 
 class State(NamedTuple):
+    """The map's neurons."""
+
     weights: Array  # [component, neuron] W
     plasticity: Array  # [neuron] H of eq. 10: 0 if fixed, small if semi-fixed, 1 if free
 
     @property
     def fixed(self) -> Array:
+        """[neuron] whether each is fixed."""
         return self.plasticity == 0
 
     @property
@@ -55,7 +58,16 @@ class State(NamedTuple):
 
 
 def init(key: Array, config: Config, components: int) -> State:
-    """An empty map for patterns of `components` numbers."""
+    """An empty map for patterns of `components` numbers.
+
+    Args:
+        key: draws the small first weights.
+        config: the memory's settings.
+        components: the length of a pattern.
+
+    Returns:
+        A map whose neurons are all free.
+    """
     config = config.validated()
     components = settings.Allowed(low=1).convert("components", int, components)
     shape = (components, config.rows * config.columns)
@@ -64,7 +76,15 @@ def init(key: Array, config: Config, components: int) -> State:
 
 
 def fix(config: Config, state: State, neuron: ArrayLike) -> State:
-    """Step 6(e): freeze a neuron's weights, which semi-fixes those around it."""
+    """Step 6(e): freeze a neuron's weights, which semi-fixes those around it.
+
+    Args:
+        config, state: the memory's settings and its map.
+        neuron: [] its number, counted row by row.
+
+    Returns:
+        The map with the new plasticities of eq. 10.
+    """
     _check_size(config, state)
     if not isinstance(neuron, jax.core.Tracer):
         neuron = settings.Allowed(0, len(state.plasticity) - 1).convert("neuron", int, neuron)

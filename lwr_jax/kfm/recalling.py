@@ -16,18 +16,31 @@ ROUNDING = 1e-6
 
 
 class Winners(NamedTuple):
+    """The neurons that answer a query."""
+
     shares: Array  # [neuron] uᵢ / Σu among the winners, and 0 elsewhere
     similarity: Array  # [] the highest u; a kernel's is negative beyond its radius
     matched: Array  # [] a neuron reached the threshold; if not, the winners are only the nearest
 
 
 class Recall(NamedTuple):
+    """A completed pattern, and the neurons that gave it."""
+
     pattern: Array  # [component]
     winners: Winners
 
 
 def compete(config: Config, state: State, query: ArrayLike, known: ArrayLike | None = None) -> Winners:
-    """Eq. 1 and 2, and step 2(b). Components where the mask `known` is false play no part."""
+    """Eq. 1 and 2, and step 2(b). Components where the mask `known` is false play no part.
+
+    Args:
+        config, state: the memory's settings and its map.
+        query: [component].
+        known: [component] booleans; by default all are true.
+
+    Returns:
+        Each neuron's share of the answer, and how good the best match is.
+    """
     query = as_pattern(config, state, query, "query")
     known = as_pattern(config, state, jnp.ones(len(query)) if known is None else known, "known", bool)
     if config.similarity == "share":
@@ -68,6 +81,15 @@ def blend(weights: Array, winners: Winners) -> Array:
 
 
 def recall(config: Config, state: State, query: ArrayLike, known: ArrayLike | None = None) -> Recall:
-    """The whole pattern that the map associates with the `known` components of `query` [component]."""
+    """The whole pattern that the map associates with the `known` components of `query` [component].
+
+    Args:
+        config, state: the memory's settings and its map.
+        query: [component]; its unknown components may hold anything finite.
+        known: [component] booleans; by default all are true.
+
+    Returns:
+        The `pattern` [component], and the `winners` that it is the blend of.
+    """
     winners = compete(config, state, query, known)
     return Recall(blend(state.weights, winners), winners)

@@ -25,6 +25,13 @@ def store(config: Config, state: State, pattern: ArrayLike) -> tuple[State, Info
 
     The winner takes the pattern exactly. Its neighbours take one step of eq. 6, with δα = 1 and σ = σi, so
     that similar patterns come to lie side by side.
+
+    Args:
+        config, state: the memory's settings and its map.
+        pattern: [component].
+
+    Returns:
+        The new map, and what happened to the pattern.
     """
     pattern = as_pattern(config, state, pattern, "pattern")
     distance = squared_distances(state.weights, pattern)
@@ -45,6 +52,13 @@ def fit(config: Config, state: State, patterns: ArrayLike) -> tuple[State, Info]
     """`store` each row of `patterns` [pattern, component], in order.
 
     Outside `jit`, this refuses NaN and infinity, and gives a `MapFullWarning` if a pattern found no room.
+
+    Args:
+        config, state: the memory's settings and its map.
+        patterns: [pattern, component].
+
+    Returns:
+        The new map, and an `Info` whose fields are [pattern].
     """
     patterns = jnp.asarray(patterns, state.weights.dtype)
     if patterns.ndim != 2:

@@ -25,6 +25,8 @@ FARTHEST = 1e12
 
 
 class Info(NamedTuple):
+    """What a write did."""
+
     neuron: Array  # [] the winner
     stored: Array  # [] that neuron is now fixed, and within θl of the pattern
     full: Array  # [] the pattern was turned away because every neuron is fixed
@@ -32,6 +34,8 @@ class Info(NamedTuple):
 
 
 class Approach(NamedTuple):
+    """How far the passes of a write have got."""
+
     remaining: Array  # [neuron] the share of X − Wᵢ that is left
     squared_gap: Array  # [] from the winner to the pattern
     winner: Array  # []
@@ -47,6 +51,14 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
 
     If δ > 0 and the winner comes within θl in T passes, it is fixed. Eq. 6 moves each neuron along the line
     to the pattern, so the passes track only the share of X − Wᵢ that remains, and W is written once.
+
+    Args:
+        config, state: the memory's settings and its map.
+        pattern: X, [component].
+        strength: δ, [].
+
+    Returns:
+        The new map, and what happened to the pattern.
     """
     pattern = as_pattern(config, state, pattern, "pattern")
     strength = jnp.asarray(strength, pattern.dtype)
@@ -85,6 +97,14 @@ def forget(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike
     """Blank and free the neurons that hold `pattern`, then push the map away from it by eq. 6 with δ < 0.
 
     The paper's rule alone, which never touches a fixed neuron, is `write` with a negative strength.
+
+    Args:
+        config, state: the memory's settings and its map.
+        pattern: [component].
+        strength: [] the size of δ.
+
+    Returns:
+        The new map, and what happened to the pattern.
     """
     pattern = as_pattern(config, state, pattern, "pattern")
     holding = (squared_distances(state.weights, pattern) <= config.write_radius**2) & jnp.isfinite(strength)

@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 
 @dataclass
 class Memory:
+    """The paper's map, neuron by neuron."""
+
     weights: Floats  # [component, neuron], changed in place
     columns: int = 40
     tolerance: float = 0.05
@@ -29,6 +31,7 @@ class Memory:
         self.buffer = np.empty_like(self.weights)  # An array this large is slow to allocate afresh.
 
     def recall(self, query: Floats) -> Floats:
+        """Eq. 1–3."""
         offset = np.subtract(query[:, None], self.weights, out=self.buffer)
         u = (np.abs(offset, out=offset) < self.tolerance).mean(0)
         winners = np.flatnonzero(u >= self.threshold)
@@ -37,9 +40,11 @@ class Memory:
         return self.weights[:, u == u.max()].mean(1)
 
     def squared_map_distances(self, neuron: int) -> Floats:
+        """From one neuron to each, on the map."""
         return (self.row - self.row[neuron]) ** 2 + (self.column - self.column[neuron]) ** 2
 
     def write(self, pattern: Floats, error: float) -> None:
+        """Step 6: eq. 6–10."""
         for t in range(self.passes + 1):
             offset = np.subtract(pattern[:, None], self.weights, out=self.buffer)
             distance = np.einsum("kn,kn->n", offset, offset)

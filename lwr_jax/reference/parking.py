@@ -14,12 +14,14 @@ GARAGE = ((1.5, 0.0), (-1.5, 0.0), (-1.5, 5.0), (1.5, 5.0))
 
 
 def corners(pose: Pose) -> list[tuple[float, float]]:
+    """The car's four corners."""
     x, y, heading = pose
     cos, sin = math.cos(heading), math.sin(heading)
     return [(x + ahead * cos - left * sin, y + ahead * sin + left * cos) for ahead, left in CAR]
 
 
 def drive(pose: Pose, motion: float, steering: float) -> Pose:
+    """The pose after one step."""
     x, y, heading = pose
     length, curvature = 0.5 * motion, math.tan(math.radians(35) * steering) / 2.5
     turn = length * curvature
@@ -28,30 +30,37 @@ def drive(pose: Pose, motion: float, steering: float) -> Pose:
 
 
 def heading_error(pose: Pose) -> float:
+    """The angle from backed in, within ±π."""
     return abs(math.remainder(pose[2] + math.pi / 2, 2 * math.pi))
 
 
 @dataclass(frozen=True)
 class Lot:
+    """The lot, with its garage."""
+
     garage_x: float = 0.0
     heading_weight: float = 0.0
     collision_cost: float = 0.0
 
     def observe(self, pose: Pose, motion: float = 0.0, steering: float = 0.0) -> Floats:
+        """The 16 distances, then the last action."""
         distances = [
             math.hypot(x - self.garage_x - gx, y - gy) for x, y in corners(pose) for gx, gy in GARAGE
         ]
         return np.array([*distances, motion, steering])
 
     def potential(self, pose: Pose) -> float:
+        """Φ of the shaped reward."""
         return (
             abs(pose[1] - 3.75) + 2 * abs(pose[0] - self.garage_x) + self.heading_weight * heading_error(pose)
         )
 
     def in_garage(self, x: float, y: float) -> bool:
+        """Which corners are in the garage."""
         return abs(x - self.garage_x) <= 1.5 and 0 <= y <= 5
 
     def collided(self, pose: Pose) -> bool:
+        """Whether the car has hit a wall."""
         if not all((abs(x) <= 12 and -16 <= y <= 0) or self.in_garage(x, y) for x, y in corners(pose)):
             return True
         cos, sin = math.cos(pose[2]), math.sin(pose[2])

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 
 
 class ActionValues(Protocol):
+    """What `episode` needs of a value function."""
+
     def read(self, position: float, velocity: float) -> tuple[Floats, Any]:
         """Q of each action, and what `learn` needs to know of the state."""
 
@@ -26,11 +28,13 @@ class Table:
         self.alpha, self.bins, self.q = alpha, bins, np.zeros((bins, bins, ACTIONS))
 
     def read(self, position: float, velocity: float) -> tuple[Floats, Any]:
+        """Q of each action, and the cell."""
         row = min(int((position - LOW[0]) / (HIGH[0] - LOW[0]) * self.bins), self.bins - 1)
         column = min(int((velocity - LOW[1]) / (HIGH[1] - LOW[1]) * self.bins), self.bins - 1)
         return self.q[row, column], (row, column)
 
     def learn(self, where: Any, action: int, target: float) -> None:
+        """Eq. 11."""
         values = self.q[where]
         values[action] += self.alpha * (target - values[action])
 
@@ -58,6 +62,7 @@ class LocalModels:
         self.slopes, self.intercepts = np.zeros_like(self.centers), np.zeros((ACTIONS, len(grid)))
 
     def read(self, position: float, velocity: float) -> tuple[Floats, Any]:
+        """Eq. 2 for each action, and what `learn` reuses."""
         x = np.array((position, velocity))
         offset = x - self.centers
         weight = np.exp(-0.5 * np.einsum("aki,akij,akj->ak", offset, self.metric, offset))
@@ -66,6 +71,7 @@ class LocalModels:
         return (weight * local).sum(1) / weight.sum(1), (x, scaled, weight)
 
     def learn(self, where: Any, action: int, target: float) -> None:
+        """Eq. 12, then eq. 6 and 7."""
         x, scaled, weight = where
         if self.adapt:
             offset = x - self.centers[action]

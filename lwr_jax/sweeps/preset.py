@@ -13,6 +13,8 @@ Methods = Mapping[str, Agent]
 
 
 class Preset(NamedTuple):
+    """What a task's name stands for."""
+
     task: Environment
     agents: Mapping[str, Agent | Methods]  # the first is the default
     episodes: int

@@ -92,7 +92,7 @@ def conformed(before: Progress, after: Progress, convert: Any = boundary.conform
     return after._replace(learner=learner, world=convert(before.world, after.world, "the task's"))
 
 
-def rehearse(task: Environment, agent: Agent, key: Array) -> list[Progress]:
+def dry_run(task: Environment, agent: Agent, key: Array) -> list[Progress]:
     """One of everything that training does: the progress at first, then after each part.
 
     Tracing it raises the task's and the agent's errors, and the last has the types that the loop carries.

@@ -22,6 +22,8 @@ STATISTICS: dict[str, Callable[..., Any]] = {
 
 
 class Interval(NamedTuple):
+    """An estimate, and the ends of its interval."""
+
     estimate: Any
     low: Any
     high: Any
@@ -35,6 +37,14 @@ def interval(values: ArrayLike, statistic: str = "mean", confidence: float = 0.9
 
     The percentiles are widened as Student's t widens a normal interval (Hesterberg's expanded interval),
     because plain ones are too narrow for few seeds. One seed gives no interval: both ends are NaN.
+
+    Args:
+        values: [..., seed].
+        statistic: "mean", "median", "iqm" (the interquartile mean) or "variance".
+        confidence: the share of such intervals that should hold the true value.
+
+    Returns:
+        The estimate and the interval's ends, each [...].
     """
     if statistic not in STATISTICS:
         raise unknown("statistic", statistic, STATISTICS)

@@ -14,6 +14,8 @@ from lwr_jax.lwr import units
 
 
 class BlendedState(NamedTuple):
+    """What `BlendedModels` keeps."""
+
     fields: Fields
     coefficients: Array  # [output, observation + 1, unit]
     trace: Array  # [output, observation + 1, unit]

@@ -21,11 +21,15 @@ FAINTEST = 1e-13
 
 
 class PaperState(NamedTuple):
+    """What `PaperModels` keeps."""
+
     fields: Fields
     coefficients: Array  # [output, observation + 1, unit]
 
 
 class PaperCode(NamedTuple):
+    """An observation, as `PaperModels` encodes it."""
+
     observation: Array  # [observation]
     weight: (
         Array | None

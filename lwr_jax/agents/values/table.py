@@ -14,6 +14,8 @@ MAX_CELLS = 2**24
 
 
 class TableState(NamedTuple):
+    """What `Table` keeps."""
+
     entries: Array  # [cell, output]
     low: Array  # [observation]
     high: Array  # [observation]

@@ -13,6 +13,8 @@ from lwr_jax.envs.base import Box
 
 
 class TilesState(NamedTuple):
+    """What `Tiles` keeps. Without traces, `trace` and `recent` are None."""
+
     weights: Array  # [output, entry]
     trace: Array | None  # [slot]
     recent: RecentSteps | None

@@ -33,6 +33,7 @@ class RecentSteps(NamedTuple):
 
     @staticmethod
     def empty(active: int, slots: int) -> "RecentSteps":
+        """A ring of `slots` steps, each with `active` features that are 1."""
         codes = jnp.zeros((active, slots), jnp.int32)
         return RecentSteps(codes, codes[0], jnp.zeros(slots), jnp.int32(0))
 

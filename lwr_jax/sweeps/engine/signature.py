@@ -11,7 +11,7 @@ from lwr_jax.errors import UsageError
 from lwr_jax.sweeps import fingerprint
 from lwr_jax.sweeps.draws import seed_key
 from lwr_jax.sweeps.engine.arrays import Arrays, named, pack, size_in_bytes, under
-from lwr_jax.sweeps.progress import at_start, begin, logged, rehearse
+from lwr_jax.sweeps.progress import at_start, begin, dry_run, logged
 from lwr_jax.sweeps.relay import Relay, in_jax
 from lwr_jax.sweeps.settings import Setup
 
@@ -33,16 +33,16 @@ class Signature:
         self.structure, self.dtype = structure, dtype
         with jax.enable_x64(dtype == "float64"):
             self.setup = structure.unflatten([jax.ShapeDtypeStruct((), dtype)] * structure.num_leaves)
-            trace = jax.make_jaxpr(self._rehearse, return_shape=True)
+            trace = jax.make_jaxpr(self._dry_run, return_shape=True)
             traced, (self.progress, self.logged, _) = trace(self.setup, np.uint32(0))
             self.packed: Arrays = jax.eval_shape(pack, self.progress)
         self.simulated = isinstance(self.setup.task, Relay)
         self.code = fingerprint.trace_digest(traced)
         self.bytes = size_in_bytes(self.packed.values())
 
-    def _rehearse(self, setup: Setup, seed: Any) -> Any:
+    def _dry_run(self, setup: Setup, seed: Any) -> Any:
         task, agent, key = setup.task, setup.agent, seed_key(seed)
-        first, *_, last = rehearse(task, agent, key)
+        first, *_, last = dry_run(task, agent, key)
         before, after = named(first.learner, "learner"), named(last.learner, "learner")
         self.constant = frozenset(name for name in before if before[name] is after[name])
         action = checked_action(agent.greedy(last.learner, task.reset(key)[1]), task.spaces.actions)
