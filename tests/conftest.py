@@ -10,6 +10,9 @@ import pytest
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
+# Set before JAX is imported, and passed on to subprocesses.
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+
 ROOT = Path(__file__).parent.parent
 
 

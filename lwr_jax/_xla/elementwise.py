@@ -30,3 +30,8 @@ def worth_keeping(value: T) -> T | None:
 def unfused(value: T) -> T:
     """`value`, kept in memory on an accelerator, so that its users are not drawn into its kernel."""
     return value if on_cpu() else lax.optimization_barrier(value)
+
+
+def read_ahead(value: T) -> T | None:
+    """`value` on an accelerator, where it shares another result's pass over a large array. None on a CPU."""
+    return None if on_cpu() else value

@@ -46,7 +46,13 @@ def neighborhood(config: Config, winner: Array, width: ArrayLike, dtype: jnp.dty
     return jnp.exp(squared_map_distances(config, winner, dtype) * (-0.5 / width**2))
 
 
-def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike = 1.0) -> tuple[State, Info]:
+def write(
+    config: Config,
+    state: State,
+    pattern: ArrayLike,
+    strength: ArrayLike = 1.0,
+    distances: Array | None = None,
+) -> tuple[State, Info]:
     """Step 6: move the map toward `pattern` [component], or away from it if `strength` (δ) is negative.
 
     If δ > 0 and the winner comes within θl in T passes, it is fixed. Eq. 6 moves each neuron along the line
@@ -56,13 +62,14 @@ def write(config: Config, state: State, pattern: ArrayLike, strength: ArrayLike 
         config, state: the memory's settings and its map.
         pattern: X, [component].
         strength: δ, [].
+        distances: ‖X − Wᵢ‖² [neuron], if they are known already.
 
     Returns:
         The new map, and what happened to the pattern.
     """
     pattern = as_pattern(config, state, pattern, "pattern")
     strength = jnp.asarray(strength, pattern.dtype)
-    initial = squared_distances(state.weights, pattern)
+    initial = squared_distances(state.weights, pattern) if distances is None else distances
     finite = jnp.isfinite(least(initial)) & jnp.isfinite(strength)
 
     def approach(remaining: Array) -> Approach:

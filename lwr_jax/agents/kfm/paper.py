@@ -1,13 +1,15 @@
 """The actor-critic of Ikeya and Osana (section 2, steps 1–7)."""
 
-from typing import Any, final
+from typing import Any, NamedTuple, final
 
 import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax import kfm
+from lwr_jax._xla.elementwise import read_ahead
 from lwr_jax.agents.kfm.base import KfmActorCritic, KfmState
 from lwr_jax.config import setting
+from lwr_jax.kfm.memory import squared_distances
 
 MEMORY = kfm.Config(
     rows=40,
@@ -20,6 +22,14 @@ MEMORY = kfm.Config(
     write_rate=0.6,
     semi_fixing=6.0,
 )
+
+
+class Choice(NamedTuple):
+    """A pattern that is about to be written."""
+
+    seen: Array  # [component] the state
+    action: Array  # [action] scaled
+    distances: Array | None  # [neuron] squared, from `seen` alone; if None, they are found at the write
 
 
 @final
@@ -42,12 +52,16 @@ class PaperKfm(KfmActorCritic, tag="paper-kfm"):
         winners = kfm.compete(self.memory, memory, jnp.pad(seen, (0, len(memory.weights) - len(seen))))
         return kfm.Recall(kfm.blend(memory.weights[len(seen) :], winners) / self.action_scale, winners)
 
-    def _choose(self, state: KfmState, seen: Array, noise: Any) -> tuple[Array, Array]:
+    def _choose(self, state: KfmState, seen: Array, noise: Any) -> tuple[Choice, Array]:
         elapsed = jnp.minimum(state.experience / self.exploration_episodes, 1)
         exploration = 1 - (1 - self.final_exploration) * elapsed
         code, _ = self.coding.explore(self._recall(state.memory, seen).pattern, exploration, noise)
-        return jnp.concatenate([seen, self.action_scale * code]), code
+        distances = read_ahead(squared_distances(state.memory.weights[: len(seen)], seen))
+        return Choice(seen, self.action_scale * code, distances), code
 
     def _reinforce(self, state: KfmState, error: Array, ready: Array | bool) -> KfmState:
-        memory, info = kfm.write(self.memory, state.memory, state.choice, error)
+        seen, action, distances = state.choice
+        if distances is not None:
+            distances += squared_distances(state.memory.weights[len(seen) :], action)
+        memory, info = kfm.write(self.memory, state.memory, jnp.concatenate([seen, action]), error, distances)
         return state._replace(memory=memory, turned_away=state.turned_away + info.full.astype(jnp.int32))
