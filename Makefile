@@ -25,9 +25,10 @@ lint: $(DEV)/installed
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 
-# The API reference, from the docstrings.
+# The API reference, from the docstrings. The star import loads the names that are otherwise loaded on first use.
 api: $(DEV)/installed
-	$(DEV)/bin/pdoc --docformat google --no-show-source --output-directory build/api $(PUBLIC)
+	$(DEV)/bin/python -c 'from lwr_jax import *; from pdoc.__main__ import cli; cli()' \
+		--docformat google --no-show-source --output-directory build/api $(PUBLIC)
 
 benchmark: install
 	.venv/bin/python -m benchmarks

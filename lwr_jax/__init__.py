@@ -20,7 +20,7 @@ _MODULES = ("agents", "envs", "kfm", "lwr", "reference", "sklearn")
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(importlib.import_module(f"lwr_jax.{_HOMES[name]}"), name)
+        return globals().setdefault(name, getattr(importlib.import_module(f"lwr_jax.{_HOMES[name]}"), name))
     if name in _MODULES:
         return importlib.import_module(f"lwr_jax.{name}")
     raise AttributeError(f"module 'lwr_jax' has no attribute {name!r}")

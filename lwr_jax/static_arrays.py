@@ -1,6 +1,7 @@
 """Arrays as static settings: compared by value, and compiled in as constants."""
 
 import dataclasses
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,11 +19,15 @@ class _Hashable:
     shape: tuple[int, ...]
 
 
+# What each thawed array came from, by its id. It may have been narrowed to float32 on the way.
+_origins: dict[int, _Hashable] = {}
+
+
 def _frozen(value: Any) -> Any:
     if not isinstance(value, ARRAYS):
         return value
     array = np.asarray(value)
-    return _Hashable(array.tobytes(), array.dtype, array.shape)
+    return _origins.get(id(value)) or _Hashable(array.tobytes(), array.dtype, array.shape)
 
 
 def _thawed(value: Any) -> Any:
@@ -30,7 +35,10 @@ def _thawed(value: Any) -> Any:
         return value
     # A JAX array can be indexed by a traced value, and a concrete one can still decide shapes.
     with jax.ensure_compile_time_eval():
-        return jnp.asarray(np.frombuffer(value.data, value.dtype).reshape(value.shape))
+        array = jnp.asarray(np.frombuffer(value.data, value.dtype).reshape(value.shape))
+    _origins[id(array)] = value
+    weakref.finalize(array, _origins.pop, id(array))
+    return array
 
 
 def register_with_static_arrays(cls: Any, dynamic: Sequence[str], static: Sequence[str]) -> None:

@@ -150,6 +150,15 @@ def test_the_summary_and_the_report_count_steps_outside_the_box():
         assert f"outside its box, or NaN, on {run.outside.sum():,} training steps" in text
 
 
+def test_an_action_that_does_not_exist_is_counted():
+    class Wild(Counter):
+        def begin(self, state, observation, key):
+            return state, 2
+
+    run = lwr_jax.sweep(Corridor(), Wild(), **SMALL)
+    assert run.outside.sum() == run.steps.sum() and "an action that does not exist" in summary(run)
+
+
 def test_the_summary_says_when_nothing_was_learnt_and_only_then():
     learnt, idle = (
         lwr_jax.sweep(Corridor(), TABLE, **SMALL | {"episodes": 200}, settings={"alpha": alpha})

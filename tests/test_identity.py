@@ -1,6 +1,7 @@
 """Compiled code and run folders follow the code that is traced, and survive upgrades."""
 
 import dataclasses
+import enum
 from collections.abc import Callable
 
 import jax
@@ -131,7 +132,12 @@ def test_an_override_needs_no_annotation_and_keeps_its_limits():
             wrong.validated()
 
 
+class Side(enum.Enum):
+    LEFT, RIGHT = 0, 1
+
+
 class Tolled(Corridor):
+    side: Side = Side.LEFT
     tolls: jax.Array = jnp.ones(2)
     shape: Callable = jnp.negative
 
@@ -141,13 +147,20 @@ class Tolled(Corridor):
 
 
 def test_arrays_are_settings(tmp_path):
-    settings = {"tolls": [np.full(2, 2.0), [3.0, 3.0]]}
-    run = lwr_jax.sweep(Tolled(), TABLE, **TINY, settings=settings, out=tmp_path)
+    settings = {"tolls": [np.full(2, 2.0), [3.0, 3.0]], "side": Side.RIGHT}
+    run = lwr_jax.sweep(Tolled(), TABLE, **TINY, settings=settings, out=tmp_path, dtype="float64")
     np.testing.assert_array_equal(run.returns, -run.steps * np.array([2, 3])[:, None, None])
     assert lwr_jax.load(tmp_path).tasks == run.tasks != [Tolled()] * 2
     assert cost_of_a_step(lwr_jax.sweep(Tolled(), TABLE, **TINY, settings={"tolls": np.full(2, 3.0)})) == 3
     with pytest.raises(RunFolderError, match="array tolls has other values"):
-        lwr_jax.sweep(Tolled(), TABLE, **TINY, settings={"tolls": [[2.0, 2.0], [3.0, 4.0]]}, out=tmp_path)
+        lwr_jax.sweep(
+            Tolled(),
+            TABLE,
+            **TINY,
+            settings=settings | {"tolls": [[2.0, 2.0], [3.0, 4.0]]},
+            out=tmp_path,
+            dtype="float64",
+        )
 
 
 def test_a_run_opens_after_its_class_has_lost_one_setting_and_gained_another(tmp_path):

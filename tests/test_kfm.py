@@ -145,7 +145,7 @@ def test_negative_strength_pushes_away_within_the_limit():
     config, patterns = PAPER.replace(passes=60), np.random.default_rng(0).uniform(0, 1, (50, 7))
     state, _ = store(config, kfm.init(KEY, config, 7), patterns[0])
     pushed, _ = write(config, state, patterns[1], -0.05)
-    before, after = (np.linalg.norm(s.weights.T - patterns[1], axis=1) for s in (state, pushed))
+    before, after = (np.linalg.norm(np.asarray(s.weights).T - patterns[1], axis=1) for s in (state, pushed))
     assert (after >= before - 1e-6).all() and after.sum() > before.sum() + 0.1
     violent, _ = write_each(config, state, patterns, np.resize([-1e3, 1e6, -1e30], 50))
     assert np.abs(violent.weights).max() == config.weight_limit

@@ -56,7 +56,11 @@ def draw_sensitivity(axes: Axes, lines: Mapping[str, Series], x: str, y: str) ->
         errors = np.abs([estimate - low, high - estimate])
         style: dict[str, Any] = line_style(index) | ({} if joined else {"linestyle": "", "alpha": 0.6})
         axes.errorbar(positions, estimate, errors, marker="o", capsize=3, label=plain(label), **style)
-    if numeric and max(everything) >= 20 * min(everything) > 0:
+    if (
+        numeric
+        and max(everything) >= 20 * min(everything) > 0
+        and np.median(everything) < max(everything) / 3
+    ):
         axes.set_xscale("log")
     axes.set(xlabel=plain(x), ylabel=y)
     axes.grid(alpha=0.3)

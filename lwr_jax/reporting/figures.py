@@ -41,7 +41,7 @@ def learning_curves(
             curves[f"{entry.label} ({len(entry.seeds):,} seeds{diverged})"] = _curve(
                 entry, metric.column, against, history, frozen
             )
-        quantity = f"{metric.quantity}{' of the frozen policy' * frozen}: mean and 95% interval"
+        quantity = f"{'frozen ' * frozen}{metric.quantity}: mean and 95% interval"
         draw_curves(panel, curves, f"training {against}", quantity)
         cut = f": best {len(COLORS)} of {len(entries):,} settings" if len(entries) > len(COLORS) else ""
         panel.set_title(plain(task) + cut)

@@ -5,6 +5,7 @@ from scipy import special
 
 from lwr_jax.agents.baselines import RandomActions
 from lwr_jax.api import sweep
+from lwr_jax.sweeps.fingerprint import users_code
 from lwr_jax.sweeps.run import Run
 
 # Agents' own notes are about this many seeds, and this many settings, at most.
@@ -28,6 +29,10 @@ def notes(run: Run, labels: list[str]) -> list[str]:
             f"The observation was outside its box, or NaN, on {outside:,} training steps "
             f"({100 * outside / run.steps.sum():.3g}%). Give the box the range that is really visited."
         )
+        if run.can_rebuild and any(any(users_code(agent)) for agent in run.agents):
+            lines[-1] += (
+                " The count includes any step on which your agent chose an action that does not exist."
+            )
     if not (run.successes.any() or run.evaluation.successes.any()):
         lines.append("No episode of any seed ended in success.")
     if run.can_rebuild:

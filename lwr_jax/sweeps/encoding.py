@@ -1,6 +1,7 @@
 """Tasks and agents as JSON data, and back."""
 
 import dataclasses
+import enum
 import functools
 import importlib
 import re
@@ -21,6 +22,8 @@ def encode(value: Any) -> Any:
         return {"@class": value.class_tag, **fields}
     if isinstance(value, tuple):
         return [encode(part) for part in value]
+    if isinstance(value, enum.Enum):
+        return {"@enum": encode(type(value))["@function"], "name": value.name}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, ARRAYS):
@@ -58,6 +61,8 @@ def decode(data: Any) -> Any:
         return np.asarray(text == "True") if data["dtype"] == "bool" else text.astype(data["dtype"])
     if "@function" in data:
         return _imported_already(data["@function"])
+    if "@enum" in data:
+        return _imported_already(data["@enum"])[data["name"]]
     if "@repr" in data:
         raise UsageError(
             f"the setting {data['@repr']} is not plain data, so it cannot be rebuilt from a file"
@@ -75,10 +80,9 @@ def decode(data: Any) -> Any:
 
 
 def _is_default(field: dataclasses.Field[Any], data: Any) -> bool:
-    """A default that is a lambda has no name to be found by."""
-    return (
-        field.default is not dataclasses.MISSING and callable(field.default) and encode(field.default) == data
-    )
+    """Whether `data` names the field's default, which may be something that has no name to be found by."""
+    is_named = isinstance(data, dict) and data.keys() & {"@function", "@repr"}
+    return bool(is_named) and field.default is not dataclasses.MISSING and encode(field.default) == data
 
 
 def _class(tag: str) -> type[Config]:
@@ -94,4 +98,4 @@ def _imported_already(name: str) -> Any:
     try:
         return functools.reduce(lambda owner, part: vars(owner)[part], path.split("."), sys.modules[module])
     except (KeyError, TypeError):
-        raise UsageError(f"this run used the function {name}; import or define it first") from None
+        raise UsageError(f"this run used {name}; import or define it first") from None

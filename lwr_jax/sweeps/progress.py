@@ -12,6 +12,7 @@ from lwr_jax.envs import boundary
 from lwr_jax.envs.base import Environment
 from lwr_jax.envs.types import Box
 from lwr_jax.sweeps.draws import first_draws
+from lwr_jax.sweeps.fingerprint import users_code
 
 # An observation counts as outside its box when it is beyond it by more than rounding explains.
 BOX_TOLERANCE = 1e-5
@@ -34,7 +35,7 @@ class Progress(NamedTuple):
     totals: Episode  # of the episode under way
     ended: Array  # [] no episode is under way
     episode: Array  # [] episodes completed
-    outside: Array  # [] steps whose observation was outside the box, or NaN
+    outside: Array  # [] steps whose observation was outside the box or NaN, or whose action did not exist
 
 
 def begin(
@@ -65,6 +66,8 @@ def step(task: Environment, agent: Agent, progress: Progress, key: Array, noise:
     strayed = (
         False if task.confined is True else ~_inside(observations, outcome.observation) & ~outcome.terminated
     )
+    if isinstance(actions, int) and any(users_code(agent)):
+        strayed |= (progress.action < 0) | (progress.action >= actions)
     return progress._replace(
         learner=learner,
         world=world,
