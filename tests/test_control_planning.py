@@ -58,7 +58,7 @@ def test_interpolation_is_exact_for_planes_and_curved_reading_for_quadratics(dim
     @jax.jit
     def read(points):
         corners, table = simplex.around(lattice, points), rising(lattice.points())
-        return corners.read(lattice.points().sum(0)), corners.read_curved(table, lattice.slopes(table))
+        return corners.read(lattice.points().sum(0)), corners.read_curved(lattice.with_slopes(table))
 
     with jax.enable_x64(True):
         plane, curved = read(points)
@@ -74,8 +74,8 @@ def test_angles_wrap_and_other_coordinates_stop_at_the_edge():
 
 
 def test_slopes_do_not_reach_across_a_step():
-    slopes = Lattice(6, 1, 0).slopes(jnp.array([0.0, 1, 2, 50, 51, 52]))
-    np.testing.assert_allclose(slopes[0], [1, 1, 2, 2, 1, 1])
+    slopes = Lattice(6, 1, 0).with_slopes(jnp.array([0.0, 1, 2, 50, 51, 52]))
+    np.testing.assert_allclose(slopes[1], [1, 1, 2, 2, 1, 1])
 
 
 def test_the_inverse_agrees_with_numpy():

@@ -35,3 +35,11 @@ def unfused(value: T) -> T:
 def read_ahead(value: T) -> T | None:
     """`value` on an accelerator, where it shares another result's pass over a large array. None on a CPU."""
     return None if on_cpu() else value
+
+
+def not_hoisted(values: Array, counter: Array) -> Array:
+    """`values`, but on an accelerator what a loop computes from them stays inside it, and is not read back.
+
+    `counter` [] is the loop's own. The result differs from `values` by less than 1e-20.
+    """
+    return values if on_cpu() else values + 1e-30 * counter.astype(values.dtype)

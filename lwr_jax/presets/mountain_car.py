@@ -8,6 +8,7 @@ from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.preset import Methods, Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
+PLANNER = Planner(capacity=4096, units=16)
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )
@@ -16,7 +17,7 @@ TILES = Tiles(alpha=0.8, initial_value=-15.0, tilings=32, trace_decay=0.85, hori
 
 
 AGENTS: dict[str, Agent | Methods] = {
-    "lwr": {"planning": Planner(), "sarsa": SARSA, "adaptive": ADAPTIVE},
+    "lwr": {"planning": PLANNER, "sarsa": SARSA, "adaptive": ADAPTIVE},
     "lwr-paper": Sarsa(values=PAPER_MODELS),
     "lwr-paper-fixed": Sarsa(values=PAPER_MODELS.replace(adapt=False)),
     "tabular": Sarsa(values=Table(alpha=0.1, bins=30)),

@@ -18,6 +18,7 @@ from lwr_jax.agents.views import NeuronMap
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Outcome, Spaces
 from lwr_jax.errors import UsageError
+from lwr_jax.loops import when
 
 ERROR_MEMORY = 1000  # steps over which the TD error's size is averaged
 
@@ -41,6 +42,7 @@ class KfmState(NamedTuple):
     features: Any  # their state
     coding: Any  # its state
     errors: Array  # [2] running sums of the squared TD error, and of 1
+    pending: Any  # what a subclass leaves for `plan`
 
 
 class KfmActorCritic(Agent):
@@ -61,6 +63,9 @@ class KfmActorCritic(Agent):
     @abc.abstractmethod
     def _no_experience(self) -> Array:
         """The `experience` of an untrained agent."""
+
+    def _nothing_pending(self, components: int) -> Any:
+        return None
 
     @abc.abstractmethod
     def _recall(self, memory: kfm.State, seen: Array) -> kfm.Recall:
@@ -92,6 +97,7 @@ class KfmActorCritic(Agent):
             features=features,
             coding=self.coding.init(spaces.actions),
             errors=jnp.zeros(2),
+            pending=self._nothing_pending(components),
         )
         noise = jax.tree.map(lambda draws: draws[0], self.noise(key, spaces, 1))
         shapes = jax.eval_shape(self.begin, state, somewhere, noise)[0]
@@ -136,7 +142,8 @@ class KfmActorCritic(Agent):
         return self.features.due(state.features)
 
     def plan(self, state: KfmState) -> KfmState:
-        return state._replace(features=self.features.refit(state.features))
+        due = jnp.asarray(self.features.due(state.features))
+        return state._replace(features=when(due, self.features.refit, state.features))
 
     def greedy(self, state: KfmState, observation: Array) -> Array:
         seen = self.features.pattern(state.features, observation)

@@ -2,20 +2,30 @@
 
 from typing import Any, NamedTuple, final
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from lwr_jax import kfm
 from lwr_jax.agents.kfm.base import KfmActorCritic, KfmState
 from lwr_jax.config import setting
 from lwr_jax.errors import UsageError
-from lwr_jax.loops import when
+from lwr_jax.loops import when, with_row
 
-# Stored actions may pass ±1, so that a blend can still reach a bound.
+# A recalled code may pass ±1, so that its neighbours do not drag it from a bound.
 ACTION_LIMIT = 1.5
+QUEUE = 24  # most patterns that wait to be stored
 MEMORY = kfm.Config(
     rows=32, columns=32, similarity="kernel", tolerance=0.25, threshold=0.0, write_radius=0.15
 )
+
+
+class Pending(NamedTuple):
+    """New patterns. Storing one rewrites the whole map, which is too much for every step of a batch."""
+
+    patterns: Array  # [QUEUE + 1, component]
+    waiting: Array  # [] rows in use
+    episodes: Array  # [] for which the first has waited
 
 
 class Choice(NamedTuple):
@@ -45,6 +55,9 @@ class CorrectedKfm(KfmActorCritic, tag="corrected-kfm"):
     def _no_experience(self) -> Array:
         return jnp.zeros(self.memory.rows * self.memory.columns)
 
+    def _nothing_pending(self, components: int) -> Pending:
+        return Pending(jnp.zeros((QUEUE + 1, components)), jnp.int32(0), jnp.int32(0))
+
     def _recall(self, memory: kfm.State, seen: Array) -> kfm.Recall:
         winners = kfm.compete(self.memory, memory._replace(weights=memory.weights[: len(seen)]), seen)
         return kfm.Recall(kfm.blend(memory.weights[len(seen) :], winners), winners)
@@ -60,18 +73,39 @@ class CorrectedKfm(KfmActorCritic, tag="corrected-kfm"):
         pattern, winners, deviation, novelty = state.choice
         rate = self.correction * _between(self.final_correction, novelty)
         change = rate * jnp.clip(error, -self.max_error, self.max_error) * deviation
-        weights, first = state.memory.weights, len(pattern) - len(deviation)
-        actions = jnp.clip(weights[first:] + jnp.outer(change, winners.shares), -ACTION_LIMIT, ACTION_LIMIT)
-        memory = state.memory._replace(weights=weights.at[first:].set(actions))
+        first = len(pattern) - len(deviation)
+        change = jnp.clip(pattern[first:] + change, -ACTION_LIMIT, ACTION_LIMIT) - pattern[first:]
+        weights = state.memory.weights.at[first:].add(jnp.outer(change, winners.shares))
 
-        def store(before: tuple[kfm.State, Array]) -> tuple[kfm.State, Array]:
-            memory, info = kfm.store(self.memory, before[0], pattern)
-            return memory, before[1] + info.full.astype(jnp.int32)
+        held = winners.matched & (winners.similarity >= 1 - (self.memory.write_radius / self.memory.tolerance) ** 2)
+        new, full, (patterns, waiting, patience) = ready & ~held, state.turned_away > 0, state.pending
+        # The last row is scratch, so the write needs no condition.
+        pending = Pending(with_row(patterns, waiting, pattern), jnp.minimum(waiting + (new & ~full), QUEUE), patience)
+        return state._replace(
+            memory=state.memory._replace(weights=weights),
+            experience=state.experience + ready * winners.shares,
+            turned_away=state.turned_away + (new & full),
+            pending=pending,
+        )
 
-        held = winners.similarity >= 1 - (self.memory.write_radius / self.memory.tolerance) ** 2
-        memory, turned_away = when(ready & (~held | ~memory.fixed.any()), store, (memory, state.turned_away))
-        experience = state.experience + ready * winners.shares
-        return state._replace(memory=memory, experience=experience, turned_away=turned_away)
+    def finish(self, state: KfmState) -> KfmState:
+        pending = state.pending
+        return state._replace(pending=pending._replace(episodes=pending.episodes + (pending.waiting > 0)))
+
+    def plan_due(self, state: KfmState) -> Array:
+        return super().plan_due(state) | (state.pending.waiting + state.pending.episodes >= QUEUE // 2)
+
+    def plan(self, state: KfmState) -> KfmState:
+        def store(i: Array, before: tuple[kfm.State, Array]) -> tuple[kfm.State, Array]:
+            def remember(before: tuple[kfm.State, Array]) -> tuple[kfm.State, Array]:
+                memory, info = kfm.store(self.memory, before[0], state.pending.patterns[i])
+                return memory, before[1] + info.full
+
+            return when(i < state.pending.waiting, remember, before)
+
+        memory, turned_away = lax.fori_loop(0, QUEUE, store, (state.memory, state.turned_away))
+        pending = jax.tree.map(jnp.zeros_like, state.pending)
+        return super().plan(state._replace(memory=memory, turned_away=turned_away, pending=pending))
 
 
 def _between(final: float, novelty: Array) -> Array:

@@ -67,12 +67,12 @@ class Lattice(NamedTuple):
         pairs = zip(self.in_spacings(point), self.strides, strict=True)
         return jnp.asarray(sum(jnp.round(along).astype(jnp.int32) * stride for along, stride in pairs))
 
-    def slopes(self, table: Array) -> Array:
-        """The central differences of `table` [node] over one spacing, as [dimension, node].
+    def with_slopes(self, table: Array) -> Array:
+        """`table` [node], then its central differences over one spacing, as [1 + dimension, node].
 
         They are limited as in van Leer's monotonised scheme, or the step at a wall would ripple.
         """
-        slopes = []
+        slopes = [table]
         for i, stride in enumerate(self.strides):
             lines = table.reshape(-1, self.side, stride)
             before, after = lines[:, -2:-1], lines[:, 1:2]

@@ -20,16 +20,18 @@ class Simplex(NamedTuple):
         """`table` [node], interpolated linearly."""
         return jnp.asarray(sum(weight * _at(table, node) for node, weight, _ in zip(*self, strict=True)))
 
-    def read_curved(self, table: Array, slopes: Array) -> Array:
-        """A blend of the corners' local linear models, given their `slopes` [dimension, node].
+    def read_curved(self, models: Array) -> Array:
+        """A blend of the corners' local linear `models` [1 + dimension, node], from `Lattice.with_slopes`.
 
         Half of each slope makes it exact for a quadratic. Linear interpolation instead blurs the table a
         little on every backup, which a planner mistakes for free motion. The result is kept within the
         corners' values, so that repeated backups stay bounded.
         """
+        # One flat table gives each read an index of its own, which a GPU then fuses with it.
+        table, size = models.ravel(), models.shape[1]
         corners = [_at(table, node) for node in self.nodes]
         bend = sum(
-            weight * sum(_at(slope, node) * along for slope, along in zip(slopes, offset, strict=True))
+            weight * sum(_at(table, node + i * size) * along for i, along in enumerate(offset, 1))
             for node, weight, offset in zip(*self, strict=True)
         )
         lowest, highest = (functools.reduce(pick, corners) for pick in (jnp.minimum, jnp.maximum))

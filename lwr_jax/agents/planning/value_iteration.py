@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.elementwise import not_hoisted
 from lwr_jax.agents.planning import simplex
 from lwr_jax.agents.planning.lattice import Lattice, spread
 from lwr_jax.agents.planning.world import Forecast
@@ -44,29 +45,29 @@ class ValueIteration(Config, tag="value-iteration"):
         rewards = world.rewards + following.read(spread(arrivals.reward[None], blur)[0])
         rewards = _bounded_rewards(world, rewards, (1 - self.gamma) * values.max()) + (bonus * novelty)[None]
         moves, repeated_rewards, discount = _repeated(lattice, world, rewards, self.gamma)
-        landing = simplex.around(lattice, points + moves)
         if exceptions:
             chance = jnp.where(exploring, exceptions.chance, exceptions.feared)
-            astray = [simplex.around(lattice, points + world.moves + offset) for offset in exceptions.offsets]
-
-        def expected(regular: simplex.Simplex, values: Array) -> Array:
-            blurred = spread(values[None], blur)[0]
-            # Without the barrier, XLA works the slopes out again for every read.
-            values, blurred, slopes = lax.optimization_barrier((values, blurred, lattice.slopes(blurred)))
-            usual = regular.read_curved(blurred, slopes)
-            if not exceptions:
-                return usual
-            return usual + chance * ((astray[0].read(values) + astray[1].read(values)) / 2 - usual)
+            astray = [points + world.moves + offset for offset in exceptions.offsets]
 
         # The options are carried to the next pass because the reads vectorise only apart from their maximum.
         def backup(i: Array, tables: Tables) -> Tables:
             best = functools.reduce(jnp.maximum, tables.action_values)
             target = ending * arrivals.final_reward + (1 - ending) * best
             values = tables.values + jnp.where(i > 0, self.alpha * (target - tables.values), 0)
-            return Tables(values, repeated_rewards + discount * expected(landing, values))
+            return Tables(values, repeated_rewards + discount * expected(not_hoisted(moves, i), values, i))
+
+        def expected(moves: Array, values: Array, i: Array) -> Array:
+            blurred = spread(values[None], blur)[0]
+            # Without the barrier, XLA works the slopes out again for every read.
+            values, models = lax.optimization_barrier((values, lattice.with_slopes(blurred)))
+            usual = simplex.around(lattice, points + moves).read_curved(models)
+            if not exceptions:
+                return usual
+            low, high = (simplex.around(lattice, not_hoisted(end, i)).read(values) for end in astray)
+            return usual + chance * ((low + high) / 2 - usual)
 
         values = lax.fori_loop(0, self.backups + 1, backup, Tables(values, rewards)).values
-        action_values = rewards + self.gamma * expected(following, values)
+        action_values = rewards + self.gamma * expected(world.moves, values, jnp.int32(0))
         return Tables(values, spread(action_values, _gaussian(lattice, world.sensor_noise)))
 
 

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from lwr_jax.agents import Planner, PlanningActorCritic
+from lwr_jax.agents.kfm.corrected import QUEUE
 from lwr_jax.agents.planning.lattice import side_within
 from lwr_jax.envs import Box, Spaces
 from lwr_jax.sweeps.engine.arrays import Arrays, pack, within
@@ -31,7 +32,12 @@ def upgrade_learners(arrays: Arrays, agent: dict[str, Any]) -> Arrays:
         others = {name: array for name, array in arrays.items() if not name.startswith("learner.")}
         return others | {f"learner.{name}": array for name, array in _planner_state(old, agent).items()}
     if old and agent["@class"] in ("corrected-kfm", "paper-kfm"):
-        return arrays | {"learner.errors": np.zeros((len(old["expected"]), 2), old["expected"].dtype)}
+        seeds, components, _ = (weights := old["memory.weights"]).shape
+        new = {"errors": np.zeros((seeds, 2), weights.dtype)}
+        if agent["@class"] == "corrected-kfm":
+            new["pending.patterns"] = np.zeros((seeds, QUEUE + 1, components), weights.dtype)
+            new["pending.waiting"] = new["pending.episodes"] = np.zeros(seeds, np.int32)
+        return arrays | {f"learner.{name}": array for name, array in new.items()}
     return arrays
 
 
