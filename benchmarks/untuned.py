@@ -1,5 +1,6 @@
 """The default agent with no settings, and untuned `tiles`, on tasks that neither knows anything about."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -102,6 +103,7 @@ def measure(task: str, agents: list[str], seeds: int, first_seed: int, episodes:
         if name == agents[0]:
             row["worst seed"] = f"{scores.min():.4g}"
             row["within 30%"] = best and int((scores >= best - 0.3 * abs(best)).sum())
+    print(row, file=sys.stderr, flush=True)
     return row | {"CPU seconds": time.process_time() - began}
 
 

@@ -53,7 +53,11 @@ ACROBOT_TILES = Sarsa(
 
 THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999))
 POLE_METHODS = {"planning": Planner(), "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE}
-ACROBOT_METHODS = {"planning": Planner(angles=2), "sarsa": ACROBOT_SARSA, "adaptive": ACROBOT_ADAPTIVE}
+ACROBOT_METHODS = {
+    "planning": Planner(angles=2, slowing=0.5),
+    "sarsa": ACROBOT_SARSA,
+    "adaptive": ACROBOT_ADAPTIVE,
+}
 
 PRESETS = {
     "cartpole": Preset(CartPole(), {"lwr": POLE_METHODS, "tiles": POLE_TILES}, 200, 20),

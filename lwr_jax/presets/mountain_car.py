@@ -8,7 +8,7 @@ from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.preset import Methods, Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
-PLANNER = Planner(capacity=4096, units=16)
+PLANNER = Planner(capacity=4096)  # Enough for this task, and quicker.
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )

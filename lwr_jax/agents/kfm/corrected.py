@@ -77,10 +77,14 @@ class CorrectedKfm(KfmActorCritic, tag="corrected-kfm"):
         change = jnp.clip(pattern[first:] + change, -ACTION_LIMIT, ACTION_LIMIT) - pattern[first:]
         weights = state.memory.weights.at[first:].add(jnp.outer(change, winners.shares))
 
-        held = winners.matched & (winners.similarity >= 1 - (self.memory.write_radius / self.memory.tolerance) ** 2)
+        held = winners.matched & (
+            winners.similarity >= 1 - (self.memory.write_radius / self.memory.tolerance) ** 2
+        )
         new, full, (patterns, waiting, patience) = ready & ~held, state.turned_away > 0, state.pending
         # The last row is scratch, so the write needs no condition.
-        pending = Pending(with_row(patterns, waiting, pattern), jnp.minimum(waiting + (new & ~full), QUEUE), patience)
+        pending = Pending(
+            with_row(patterns, waiting, pattern), jnp.minimum(waiting + (new & ~full), QUEUE), patience
+        )
         return state._replace(
             memory=state.memory._replace(weights=weights),
             experience=state.experience + ready * winners.shares,

@@ -54,7 +54,7 @@ class PlanningAgent(Agent):
 
     epsilon: float = setting(0.0, "chance ε of a random action, when not exploring", low=0, high=1)
     slowing: float = setting(0.3, "pause between plans, as a share of the episodes so far", low=0)
-    capacity: int = setting(8192, "most steps remembered", low=64, high=2**18)
+    capacity: int = setting(16384, "most steps remembered", low=64, high=2**18)
     units: int = setting(0, "local models of the dynamics; 0 chooses", low=0, high=1024)
     width: float = setting(0.9, "of their fields, over a sample's distance to the nearest", positive=True)
     solver: str = setting("auto", "how to plan", choices=("auto", "lattice", "gradient"))

@@ -6,13 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from lwr_jax.agents.numerics import extent, moments
+from lwr_jax.agents.numerics import extent, mean, moments
 from lwr_jax.agents.planning.replay import Transitions
 from lwr_jax.envs.base import Box
 
 # Share of the visited range that the lattice adds at each end. More reaches farther, but more coarsely.
 MARGIN = 0.1
 DEVIATIONS = 2.8  # to each side of the mean, for a cube that is trimmed
+UNBOUNDED = 2.0**100
+RELEVANT_STEPS = 25  # see `Chart._relevant`
 ROUNDNESS = 0.1  # the most by which a pair's squared radius strays from 1, as a root mean square
 
 
@@ -80,9 +82,30 @@ class Chart(NamedTuple):
         if trimmed:
             middle, deviation = moments(both, jnp.tile(seen.coverage, 2))
             low, high = (jnp.clip(middle + side * DEVIATIONS * deviation, low, high) for side in (-1, 1))
+        least, most = self._relevant(seen)
+        low, high = (
+            jnp.where(bottom > -UNBOUNDED, low, jnp.maximum(low, least)),
+            jnp.where(top < UNBOUNDED, high, jnp.minimum(high, most)),
+        )
         high = jnp.where(high > low, high, low + jnp.abs(low) + 1)
         is_angle = jnp.arange(len(low)) < self.angles
         return self._replace(low=jnp.where(is_angle, -jnp.pi, low), high=jnp.where(is_angle, jnp.pi, high))
+
+    def _relevant(self, seen: Transitions) -> tuple[Array, Array]:
+        """The range [coordinate] around where episodes start and end, or everywhere if none has ended.
+
+        Without it, exploring along an unbounded axis would stretch the lattice until it resolved nothing.
+        """
+        ended = seen.weight - seen.going_on
+        weight = seen.first / (seen.first.sum() + 1e-30) + ended / (ended.sum() + 1e-30)
+        before, after = self.coordinates(seen.raw.observation), self.coordinates(seen.raw.following)
+        middle = mean(after, weight)
+        reach = jnp.maximum(
+            3 * mean(jnp.abs(after - middle[:, None]), weight),
+            RELEVANT_STEPS * mean(jnp.abs(after - before), weight),
+        )
+        reach = jnp.where(ended.any(), reach, UNBOUNDED)
+        return middle - reach, middle + reach
 
     def _circles(self) -> tuple[Array, Array]:
         low, high = self.box[:, self.order[: 2 * self.angles], None]
@@ -91,7 +114,7 @@ class Chart(NamedTuple):
 
 def first_chart(observations: Box, angles: int, declared: bool) -> Chart:
     """A chart of `angles` pairs before anything is seen. If `declared`, they lead and have radius 1."""
-    size, box = len(observations.low), np.clip(np.array(observations, float), -1e30, 1e30)
+    size, box = len(observations.low), np.clip(np.array(observations, float), -UNBOUNDED, UNBOUNDED)
     if declared:
         box[:, : 2 * angles] = [[-1], [1]]
     ones = jnp.ones(size - angles)

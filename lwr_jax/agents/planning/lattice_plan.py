@@ -117,7 +117,13 @@ def improve(
     def moves_of(steps: Step) -> Array:
         return lattice.shortest(chart.locate(steps.following) - chart.locate(steps.observation))
 
-    model = fit_model(seen, moves_of, Fitting(units, width, 1 if lattice.fine else 6, robust=lattice.fine))
+    # A coarse lattice tallies no exceptions, so its model has to follow the data more closely.
+    how = (
+        Fitting(units, width, 1, robust=True)
+        if lattice.fine
+        else Fitting(units, 0.8 * width, 6, robust=False)
+    )
+    model = fit_model(seen, moves_of, how)
     world = forecast(model, seen, chart, lattice, actions.encode(plan.choices))
     before = simplex.around(lattice, plan.chart.locate(chart.observations(lattice.points())))
 

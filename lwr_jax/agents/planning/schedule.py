@@ -10,6 +10,7 @@ from lwr_jax.agents.planning import regression
 from lwr_jax.agents.planning.replay import Transitions
 
 LONGEST_PAUSE = 100  # episodes between plans
+SETTLING_EPISODES = 100  # after so many, the pause has grown to twice the share `slowing` of them
 MISS = 8  # an episode that misses a known goal brings the next plan nearer by as much as so many others
 # An ending is a goal if it pays more than so many usual steps would: the agent is better off for it.
 STEPS_SAVED = 50
@@ -60,7 +61,8 @@ def bonus(schedule: Schedule, view: Outlook) -> Array:
 
 def after_plan(schedule: Schedule, view: Outlook, slowing: float) -> Schedule:
     """Pause for the share `slowing` of the episodes so far, and explore first. A search does both more."""
-    pause = jnp.minimum(1 + schedule.episodes * slowing * jnp.where(view.searching, 0.3, 1), LONGEST_PAUSE)
+    share = slowing * jnp.where(view.searching, 0.3, 1 + schedule.episodes / SETTLING_EPISODES)
+    pause = jnp.minimum(1 + schedule.episodes * share, LONGEST_PAUSE)
     exploring = 1 + pause * jnp.where(view.searching, 0.5, 0.1)
     now = schedule.episodes
     return Schedule(now, now + pause.astype(now.dtype), now + exploring.astype(now.dtype), view.goals > 0)

@@ -64,7 +64,9 @@ class ValueIteration(Config, tag="value-iteration"):
             if not exceptions:
                 return usual
             low, high = (simplex.around(lattice, not_hoisted(end, i)).read(values) for end in astray)
-            return usual + chance * ((low + high) / 2 - usual)
+            # The likelier an exception, the less its spread is trusted to help, as by leaking through a wall.
+            gain = (low + high - chance * jnp.abs(high - low)) / 2 - usual
+            return usual + jnp.where(gain > 0, exceptions.hoped, chance) * gain
 
         values = lax.fori_loop(0, self.backups + 1, backup, Tables(values, rewards)).values
         action_values = rewards + self.gamma * expected(world.moves, values, jnp.int32(0))
@@ -77,7 +79,7 @@ def _bounded_rewards(world: Forecast, rewards: Array, best_rate: Array) -> Array
     if not (exceptions := world.exceptions):
         return jnp.clip(rewards, *world.reward_range)
     rewards = jnp.clip(rewards + exceptions.reward, *world.reward_range)
-    blocked = jnp.abs(world.moves + exceptions.offsets.mean(0)).max(0) < 0.3 * jnp.abs(world.moves).max(0)
+    blocked = jnp.abs(world.moves[None] + exceptions.offsets).max((0, 1)) < 0.4 * jnp.abs(world.moves).max(0)
     return rewards + BLOCKED_STEPS * blocked * exceptions.chance * jnp.minimum(rewards - best_rate, 0)
 
 

@@ -32,6 +32,7 @@ class Exceptions(NamedTuple):
 
     chance: Array  # [choice, node]
     feared: Array  # [choice, node] the same, for a policy that mistrusts untried steps near exceptions
+    hoped: Array  # [choice, node] the same, where they would help: a lucky slip or two is no way to travel
     offsets: Array  # [2, dimension, choice, node] from the smooth move: their mean, ∓ their deviation
     reward: Array  # [choice, node] what they add to the expected reward
 
@@ -98,12 +99,14 @@ def _exceptions(
     regular, exceptions, surplus, *sums = _nearby(lattice, cell, codes.shape[1], seen.weight, channels, 2)
     middle, square = jnp.split(jnp.stack(sums) / (exceptions + 1e-30)[None], 2)
     deviation = jnp.sqrt(jnp.maximum(square - middle**2, 0))
+    alike = deviation.max(0) < 0.4 * jnp.abs(middle).max(0)  # as at a wall, and unlike random slips
     regular += EXCEPTION_PRIOR
     # The odds stand for the chance. A wall that held nine times in ten would be worth ten tries.
     odds, suspicion = exceptions / regular, SUSPICION * exceptions / (exceptions + SUSPECT) / regular
     return Exceptions(
         jnp.minimum(odds, 1),
-        jnp.minimum(odds + suspicion, 1),
+        jnp.minimum(odds + alike * suspicion, 1),
+        (exceptions / (regular + exceptions + 1)) ** 2,
         jnp.stack([middle - deviation, middle + deviation]),
         surplus / (regular + exceptions),
     )
