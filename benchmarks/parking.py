@@ -1,4 +1,4 @@
-"""How often the KFM agents park: the three tasks, the controls, and a garage that moves."""
+"""How often the agents park: the three tasks, the controls, a garage that moves, and with less help."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,13 +6,16 @@ from typing import Any
 
 import lwr_jax
 from benchmarks import harness
+from benchmarks.user_tasks import ShuffledParking
+from lwr_jax.agents import Agent
+from lwr_jax.presets import untuned
 from lwr_jax.sweeps.statistics import interval
 from lwr_jax.sweeps.training import Episode
 
 # Every motion is a coin toss and the steering is all noise, so the training episodes are random driving.
 RANDOM_ACTIONS = {"learning": False, "flip": 0.5, "final_exploration": 1.0, "steering_noise": 1.0}
 MOVED_GARAGE, SCORED_EPISODES = 8.0, 300
-PARTS = ["parking-fixed", "parking", "parking-any-heading", "controls"]
+PARTS = ["parking-fixed", "parking", "parking-any-heading", "controls", "untuned"]
 
 
 def measure(agent: str, part: str, seeds: int, first_seed: int) -> Iterator[harness.Row]:
@@ -33,7 +36,16 @@ def measure(agent: str, part: str, seeds: int, first_seed: int) -> Iterator[harn
             "diverged": int(run.diverged.sum()),
         }
 
-    if part == "controls":
+    if part == "untuned":
+        task = ShuffledParking()
+        plain = untuned.agents_for(task.spaces)[agent]
+        assert isinstance(plain, Agent)
+        for name, shaping in (("shuffled distances", 1.0), ("and no shaping", 0.0)):
+            options: dict[str, Any] = {"episodes": 3000, "settings": {"shaping": shaping}}
+            yield row(name, lwr_jax.sweep(task, plain, seeds=seeds, first_seed=first_seed, **options))
+    elif part == "controls":
+        if agent == "tiles":
+            return
         yield row("single winner", train("parking", settings={"single_winner": True}))
         yield row("learning off", train("parking", episodes=1, settings={"learning": False}))
         random = train("parking", episodes=SCORED_EPISODES, evaluation_episodes=0, settings=RANDOM_ACTIONS)
@@ -49,7 +61,7 @@ def measure(agent: str, part: str, seeds: int, first_seed: int) -> Iterator[harn
 
 def main() -> None:
     parser = harness.options(__doc__)
-    parser.add_argument("--agents", nargs="+", default=["kfm", "kfm-paper"])
+    parser.add_argument("--agents", nargs="+", default=["kfm", "kfm-paper", "tiles"])
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--seeds", type=int, default=32)
     parser.add_argument("--first-seed", type=int, default=10000)
