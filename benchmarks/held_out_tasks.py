@@ -1,4 +1,4 @@
-"""Tasks in odd units, written to test the default agent after its constants were chosen."""
+"""More tasks without a preset, in odd units. docs/control-results.md says which were never tuned on."""
 
 import math
 
