@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from lwr_jax._xla.elementwise import computed_once
 from lwr_jax.config import setting
 from lwr_jax.envs.base import Box, Environment, Outcome, Spaces
 from lwr_jax.envs.views import View
@@ -35,7 +36,7 @@ def start(key: Array) -> CarState:
 
 def drive(state: CarState, push: Array, gravity: float) -> CarState:
     """The car one step later, under the engine's acceleration `push` []."""
-    velocity = state.velocity + (push - gravity * jnp.cos(3 * state.position))
+    velocity = state.velocity + (push - gravity * computed_once(jnp.cos(3 * state.position)))
     velocity = jnp.clip(velocity, -MAX_SPEED, MAX_SPEED)
     position = jnp.clip(state.position + velocity, LEFT_WALL, RIGHT_WALL)
     velocity = jnp.where((position <= LEFT_WALL) & (velocity < 0), 0, velocity)
