@@ -13,7 +13,7 @@ from lwr_jax._xla.kernels import on_cpu
 T = TypeVar("T")
 
 # The share of a batch that `gathered_when` changes in one pass.
-GATHERED_SHARE = 1 / 16
+GATHERED_SHARE = 1 / 32
 
 
 def unless_batched(alone: Callable[..., T], in_a_batch: Callable[..., T]) -> Callable[..., T]:

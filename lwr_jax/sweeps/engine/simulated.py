@@ -39,9 +39,12 @@ class SimulatedBlock(Block):
         make = task.simulator()
         if make is None or not (episode < until).any():
             return
-        order, call = jax.device_put(self._order(until)), program.compiled
+        sharding, call = self.group.layout.sharding, program.compiled
+        order = jax.device_put(self._order(until), sharding)
         saved, yielded = {name: np.array(array) for name, array in progress.items()}, time.perf_counter()
-        progress = jax.tree.map(jnp.array, saved)  # A copy, since each call takes over its memory.
+        progress = jax.device_put(
+            jax.tree.map(jnp.array, saved), sharding
+        )  # A copy, since each call takes over its memory.
         size = len(task.spaces.observations.low)
         message = np.zeros((self.group.layout.width, size + 5), self.group.request.dtype)
         running, starting = np.zeros(count, bool), np.flatnonzero(episode < until)
