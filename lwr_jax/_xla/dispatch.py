@@ -12,22 +12,13 @@ from lwr_jax._xla.kernels import on_cpu, one_kernel
 from lwr_jax._xla.support import cpu_options
 
 
-def stay_on_this_thread(result: Array, finite: Array) -> Array:
-    """`result`, from a program that a CPU then runs on the calling thread. `finite` [] is any finite input.
-
-    A CPU hands all but the tiniest programs to another thread, and waking it takes longer than a learning
-    step. A program with a host callback stays on the calling thread, so this adds one that is never reached.
-    """
-    zero, shape = np.float32(0), jax.ShapeDtypeStruct((), np.float32)
-    never = lax.cond(jnp.isnan(finite), lambda: jax.pure_callback(lambda: zero, shape), lambda: zero)
-    return result + never.astype(result.dtype)
-
-
 def jit_for_latency(
     function: Callable[[Array, Any], tuple[Any, Array]], **options: Any
 ) -> Callable[..., Any]:
     """`jax.jit` for `function(request, anything)`, whose last result is an array that is read at once.
 
+    A CPU hands all but the tiniest programs to another thread, and waking it takes longer than a learning
+    step. A program with a host callback stays on the calling thread, so this adds one that is never reached.
     `request` must begin with a finite number.
     """
     if not on_cpu():
@@ -35,6 +26,10 @@ def jit_for_latency(
 
     def with_callback(request: Array, anything: Any) -> tuple[Any, Array]:
         others, result = one_kernel(function)(request, anything)
-        return others, stay_on_this_thread(result, request.ravel()[0])
+        zero, shape = np.float32(0), jax.ShapeDtypeStruct((), np.float32)
+        never = lax.cond(
+            jnp.isnan(request.ravel()[0]), lambda: jax.pure_callback(lambda: zero, shape), lambda: zero
+        )
+        return others, result + never.astype(result.dtype)
 
     return jax.jit(with_callback, compiler_options=cpu_options(), **options)

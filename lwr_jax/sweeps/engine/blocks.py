@@ -29,13 +29,20 @@ class Group:
         self.signature = signature_of(self.example, request.dtype)
         check_starts(self.example, self.signature)
         self.size = len(setups) * request.seeds
-        self.workers = devices.worker_count()
+        self.threads, self.blocks_a_thread = devices.worker_count(), 1
         if not self.signature.simulated:
             self.layout = devices.choose_layout(self.size, self.signature.bytes)
             return
-        # Simulators share Python's lock, so a second thread pays only if there are plans to make meanwhile.
-        self.workers = self.workers if makes_plans(self.example.agent) else 1
+        # Simulators share Python's lock, so threads pay only if there are plans to make. Otherwise two
+        # blocks take turns on one thread, which hides the wait for the device.
+        if not makes_plans(self.example.agent):
+            self.threads, self.blocks_a_thread = 1, min(devices.core_count(), 2)
         self.layout = devices.simulator_layout(self.size, self.signature.bytes, self.workers)
+
+    @property
+    def workers(self) -> int:
+        """Blocks that are under way at once."""
+        return self.threads * self.blocks_a_thread
 
     def split(self, wanted: np.ndarray) -> list[np.ndarray]:
         """The group's `wanted` [job] jobs as blocks of even size, as many for each worker."""

@@ -11,7 +11,6 @@ import psutil
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from lwr_jax._xla.dispatch import stay_on_this_thread
 from lwr_jax._xla.kernels import on_cpu
 from lwr_jax._xla.support import brief_call_options, cpu_options
 from lwr_jax.errors import UsageError
@@ -76,21 +75,8 @@ class Layout(NamedTuple):
         The result has all of `arrays`, and takes over their memory.
         """
         batch = self.spread(function, axes)
-
-        def in_place(settings: Any, arrays: Any, message: Any) -> Any:
-            arrays = arrays | batch(settings, arrays, message)
-            if on_cpu():  # A message ends with its kind, which is finite.
-                arrays["action"] = stay_on_this_thread(arrays["action"], message[0, -1])
-            return arrays
-
         options = brief_call_options() if on_cpu() else None
-        return jax.jit(
-            in_place,
-            in_shardings=self.sharding,
-            out_shardings=self.sharding,
-            donate_argnums=1,
-            compiler_options=options,
-        )
+        return jax.jit(lambda *block: block[1] | batch(*block), donate_argnums=1, compiler_options=options)
 
 
 def choose_layout(jobs: int, bytes_each: int) -> Layout:

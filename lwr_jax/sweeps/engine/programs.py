@@ -48,11 +48,8 @@ class Program:
     def compiled(self) -> Any:
         """The executable. Threads that need it at once wait for one compilation."""
         with self._compiling, jax.enable_x64(self.dtype == "float64"):
-            self._executable = self._executable or self._compile()
+            self._executable = self._executable or self.jitted.lower(*self.example).compile()
         return self._executable
-
-    def _compile(self) -> Any:
-        return self.jitted.lower(*self.example).compile()
 
     def advance(self, order: Order, progress: Arrays) -> tuple[Arrays, Log]:
         """One call of `training.advance`, whose length follows the last call's time. Results do not."""
@@ -63,15 +60,6 @@ class Program:
             ratio = min(SECONDS_A_CALL / (time.perf_counter() - began), 4)
             self.budget = int(np.clip(budget * ratio, 1, ALONE.segments))
         return progress, log
-
-
-class TickProgram(Program):
-    """One step beside a simulator. It is called through `jit`, which alone is quick to dispatch a callback."""
-
-    def _compile(self) -> Any:
-        *blank, idle = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self.example)
-        self.jitted(*jax.device_put(blank, self.layout.sharding), idle)
-        return self.jitted
 
 
 class Programs:
@@ -117,9 +105,7 @@ class Programs:
             )
             function, example, axes = tick, (*example, message), (*axes, 0)
         self.train, self.evaluate = (
-            (TickProgram if signature.simulated else Program)(
-                spread(functools.partial(function, stream), axes), example, layout, signature.dtype
-            )
+            Program(spread(functools.partial(function, stream), axes), example, layout, signature.dtype)
             for stream in (TRAINING_STREAM, EVALUATION_STREAM)
         )
 

@@ -39,12 +39,10 @@ class SimulatedBlock(Block):
         make = task.simulator()
         if make is None or not (episode < until).any():
             return
-        sharding, call = self.group.layout.sharding, program.compiled
-        order = jax.device_put(self._order(until), sharding)
-        saved, yielded = {name: np.array(array) for name, array in progress.items()}, time.perf_counter()
-        progress = jax.device_put(
-            jax.tree.map(jnp.array, saved), sharding
-        )  # A copy, since each call takes over its memory.
+        order, call = jax.device_put(self._order(until)), program.compiled
+        saved = {name: np.array(array) for name, array in progress.items()}
+        snapshot, copied = progress, time.perf_counter()
+        progress = jax.tree.map(jnp.array, saved)  # A copy, since each call takes over its memory.
         size = len(task.spaces.observations.low)
         message = np.zeros((self.group.layout.width, size + 5), self.group.request.dtype)
         running, starting = np.zeros(count, bool), np.flatnonzero(episode < until)
@@ -65,6 +63,7 @@ class SimulatedBlock(Block):
                     message[:count] = np.column_stack([*outcome, running * relay.STEP])
                     ended = np.flatnonzero(outcome.terminated | outcome.truncated)
                 progress = call(order, progress, message)
+                yield snapshot  # Another block can simulate while the device works on this one.
                 if len(ended):
                     for name, array in saved.items():
                         array[ended] = np.asarray(progress[name])[ended]
@@ -72,9 +71,8 @@ class SimulatedBlock(Block):
                         record[name][into[ended], episode[ended] - first] = saved[f"totals.{name}"][ended]
                     episode[ended], running[ended] = episode[ended] + 1, False
                 starting = ended[episode[ended] < until]
-                if time.perf_counter() - yielded > programs.SECONDS_A_CALL:
-                    yield {name: array.copy() for name, array in saved.items()}
-                    yielded = time.perf_counter()
+                if time.perf_counter() - copied > programs.SECONDS_A_CALL:
+                    snapshot, copied = {name: x.copy() for name, x in saved.items()}, time.perf_counter()
         yield saved
 
 

@@ -1,5 +1,6 @@
 """Running blocks on threads while the calling thread watches."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -31,14 +32,15 @@ def run_blocks(
     waiting, stop = iter(blocks), threading.Event()
 
     def worker() -> None:
-        for group, jobs in waiting:
+        while taken := list(itertools.islice(waiting, at_once)):
             # The precision setting belongs to the thread.
-            with jax.enable_x64(group.request.dtype == "float64"):
-                for _ in work(make_block(group, jobs)):
+            with jax.enable_x64(taken[0][0].request.dtype == "float64"):
+                for _ in itertools.zip_longest(*(work(make_block(*block)) for block in taken)):
                     if stop.is_set():
                         return
 
-    count = max((group.workers for group, _ in blocks), default=1)
+    count = max((group.threads for group, _ in blocks), default=1)
+    at_once = min((group.blocks_a_thread for group, _ in blocks), default=1)
     with ThreadPoolExecutor(count) as pool:
         try:
             running = {pool.submit(worker) for _ in range(count)}
