@@ -77,8 +77,9 @@ def online(first_seed: int, seeds: int) -> list[Row]:
         figures["in 95% interval"].append(inside.mean())
         for name, target in changes.items():
             after, _ = lwr.fit(config, state, xs, ys - cross.cross(xs) + target(xs))
-            ratio = cross.normalized_error(lwr.predict(after, grid), target(grid)) / error
-            figures[f"error after / before, {name}"].append(ratio)
+            later = cross.normalized_error(lwr.predict(after, grid), target(grid))
+            figures[f"nMSE after, {name}"].append(later)
+            figures[f"error after / before, {name}"].append(later / error)
     statistics = {"mean": np.mean, "least": np.min, "greatest": np.max}
     return [
         {"figure": name} | {label: float(of(values)) for label, of in statistics.items()}

@@ -71,7 +71,6 @@ def test_units_that_a_linear_target_does_not_need_are_pruned():
     assert np.mean(np.square(lwr.predict(state, xs) - xs[:, 0])) < 1e-6
 
 
-@pytest.mark.xfail(reason="one stream is just past the limit")
 def test_every_sorted_stream_is_fitted_on_all_its_rows():
     for seed in range(15):
         xs, _ = samples(seed)

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 STRIDE, FIRST_ROWS = 16, 32
-WARM_UP, LEAST_RATE, LARGEST_LOG_RATIO, DEVIATION_PER_GAP = 180.0, 0.0059, 2.0, 1.3
+WARM_UP, LEAST_RATE, LARGEST_LOG_RATIO, DEVIATION_PER_GAP = 190.0, 0.0094, 2.0, 1.3
 SLOTS, GOLDEN = 128, 2654435769
-NEIGHBOURHOOD = 0.59
-LEAST_NOISE, CLOSE_ENOUGH, CLIP, SETTLING_MASS, OUTLYING = 1e-7, 1e-4, 3.3, 17.0, 2.0
+NEIGHBOURHOOD = 0.56
+LEAST_NOISE, CLOSE_ENOUGH, CLIP, SETTLING_MASS, OUTLYING = 1e-7, 1e-4, 2.9, 18.0, 2.8
 LEAST_POWER, RIDGE = 0.15, 1e-4
-NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 36.0, 5.0, 1.05
-RADIUS, RATE, SIGNIFICANCE, RETURNING = 1.8, 0.01, 2.3, 0.17
-VISIT_MEMORY, MIXED, RECENCY = 1.6, 0.48, 4.0
-EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 40.0, 15.0, 3.0, 0.1, 6.7
-SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.1, 6.8, 1e-4, 0.37, 3.6
+NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
+RADIUS, RATE, SIGNIFICANCE, RETURNING, AMID_THE_DATA = 2.0, 0.01, 1.7, 0.16, 0.25
+VISIT_MEMORY, MIXED, RECENCY = 1.34, 0.48, 4.2
+EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 55.0, 14.0, 3.6, 0.1, 5.3
+SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.083, 8.1, 1e-4, 0.33, 5.2
 SOLE_SHARE, NARROWEST, PLAIN_EVICTION = 0.99, 1e10, 4.0
 
 
@@ -132,7 +132,7 @@ class Adaptive:
         if self.run % STRIDE == 0:
             self._learn_new(row, at, mixing > 0)
         rehearsed = None
-        for index in range(settings.rehearsals if self.samples else 0):
+        for index in range(settings.rehearsals if self.samples and (begins or not mixing) else 0):
             stored, crowding, chance = self._draw(index)
             if chance < np.exp(-RECENCY * mixing * crowding):
                 rehearsed = self._learn_again(stored) or rehearsed
@@ -202,6 +202,7 @@ class Adaptive:
     def _learn_new(self, row: Floats, at: Response, mixed: bool) -> None:
         error, squared_error, shares = self._error(row, at)
         vote = min(float(shares @ [1 - unit.visits for unit in at.units]) / RETURNING, 1)
+        vote *= at.leverage < AMID_THE_DATA
         slope, shifts = np.zeros(self.inputs), []
         for unit, share, d, local in zip(at.units, shares, at.offset, at.local, strict=True):
             slope += share * (unit.coefficients[:-1] - (local - at.blend) * (unit.metric @ d))
@@ -350,4 +351,4 @@ class Adaptive:
         return halves
 
     def _prior(self, unit: Unit) -> Floats:
-        return self.settings.covariance * np.append(unit.metric.diagonal() / 2, 1)
+        return self.settings.covariance * np.append(unit.metric.diagonal() / max(self.inputs, 2), 1)

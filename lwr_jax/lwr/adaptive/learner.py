@@ -22,13 +22,16 @@ from lwr_jax.lwr.response import Response, respond
 
 # The errors on new samples are averaged over about this many. None counts as more than so many variances,
 # and the factor makes up for that, so that intervals suit errors with heavy tails as well as normal ones.
-NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 36.0, 5.0, 1.05
-# A sample counts fully as evidence of drift if its units' visits are this far below 1.
-RETURNING = 0.17
+NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
+# A sample counts fully as evidence of drift if its units' visits are this far below 1, and not at all
+# at a leverage above this.
+RETURNING, AMID_THE_DATA = 0.16, 0.25
 # A model underfits if the curvature of the errors has this z-score in this fraction of its units.
-CLEARLY_CURVED, UNDERFITTING = 3.0, 0.12
+CLEARLY_CURVED, UNDERFITTING = 3.0, 0.2
 # A stream has moved on if this fraction of the units are at rest.
 LEFT_BEHIND = 0.2
+# A sample is in a new region if it is this many spreads, plus twice the usual spacing, from settled units.
+NEW_REGION = 4.0
 # Beyond this many inputs a step is costly, and the rehearsals are halved.
 MANY_INPUTS = 12
 
@@ -41,15 +44,15 @@ class Adaptive(Config, tag="lwr-adaptive"):
     stored_rows: int = setting(4096, "samples kept for rehearsal", low=1, high=2**20)
     rehearsals: int = setting(2, "stored samples learnt again after each row", low=0, high=1024)
     resolution: float = setting(0.11, "successive rows within this many spreads are one sample", low=0)
-    width: float = setting(0.71, "width of a new field, in spreads", positive=True)
-    memory: float = setting(200.0, "samples that a unit remembers, for each of its coefficients", low=1)
-    covariance: float = setting(8.6, "first diagonal of P, with d in field widths", positive=True)
+    width: float = setting(0.65, "width of a new field, in spreads", positive=True)
+    memory: float = setting(500.0, "samples that a unit remembers, for each of its coefficients", low=1)
+    covariance: float = setting(9.2, "first diagonal of P, with d in field widths", positive=True)
     independence: float = setting(
-        0.043, "part of its own error, beside the blend's, that β learns from", low=0, high=1
+        0.062, "part of its own error, beside the blend's, that β learns from", low=0, high=1
     )
     attraction: float = setting(0.12, "pull of a centre to the mean of its samples", low=0, high=1)
     drift_rate: float = setting(
-        0.08, "part of a shift of the target that is followed per sample", low=0, high=1
+        0.07, "part of a shift of the target that is followed per sample", low=0, high=1
     )
     fields: own_error.Rule = setting(own_error.Rule(), "how fields follow the errors")
     growing: growth.Rule = setting(growth.Rule(), "when units come and go")
@@ -149,7 +152,10 @@ def needs_room(state: State, may_refine: Array) -> Array:
     """
     learner = state.learner
     curved = growth.curved(learner.per_unit.evidence, CLEARLY_CURVED)
-    outside = (learner.outsider == learner.anchor[: len(state.centers)]).all()
+    x = state.inputs.standardize(learner.anchor[: len(state.centers)], state.centers.dtype)
+    gaps = units.offsets(state.centers, x) / relative_spread(state)[: len(x), None]
+    settled = jnp.where(state.mass > len(x) + 1, jnp.square(gaps).sum(0), jnp.inf)
+    outside = settled.min() > (NEW_REGION + 2 * learner.store.spacing) ** 2
     moved_on = (learner.per_unit.pace.allowance < pacing.AT_REST).mean() > LEFT_BEHIND
     return outside | moved_on | (may_refine & (curved.mean() > UNDERFITTING))
 
@@ -165,7 +171,7 @@ def _learn(config: Adaptive, state: State, row: Array, weight: Array) -> tuple[S
 
     def rehearse(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
         stored, own_weight = rehearsal.draw(carry[0].learner.store, index, pacing.RECENCY * mixing)
-        own_weight = jnp.where(weight > 0, own_weight, 0)
+        own_weight = jnp.where(jnp.where(mixing > 0, begins, weight > 0), own_weight, 0)
         return skip_unless(
             own_weight > 0, lambda carry: _learn_again(config, *carry, stored, own_weight), carry
         )
@@ -194,9 +200,10 @@ def _learn_new(
     misfit = CLIPPING_FACTOR * jnp.minimum(squared_error, LARGEST_SQUARE) - 1
     new_noise = statistics.new_noise * (1 + misfit[:, None] * rate[None])
 
-    # Successive errors of a stream that lingers agree for other reasons than a drift.
+    # Successive errors of a stream that lingers or explores agree for other reasons than a drift.
     slopes = state.coefficients[:, :-1] - (at.local - at.blend[:, None])[:, None] * at.pulled[None]
     vote = presence * jnp.minimum(units.blend(1 - statistics.pace.visits, at.share) / RETURNING, 1)
+    vote = jnp.where(at.leverage < AMID_THE_DATA, vote, 0)
     record, shift = drift.follow(statistics.drift, gaps, units.blend(slopes, at.share), error, vote)
     drift_rate = jnp.where(mixed & ~state.learner.spread.warming_up(), config.drift_rate, 0)
 

@@ -12,14 +12,14 @@ from jax import Array
 from lwr_jax.lwr import units
 
 # A unit counts as visited for about this many new samples per unit of the model.
-VISIT_MEMORY = 1.6
+VISIT_MEMORY = 1.34
 # With more than this fraction of the units visited, the stream is mixed, and stored rows that later ones have
 # crowded are passed over at this rate. More follows a change sooner, and learns less from each row.
-MIXED, RECENCY = 0.48, 4.0
+MIXED, RECENCY = 0.48, 4.2
 # The rehearsals that a sample earns, and the most that a unit saves: per coefficient, or in a mixed stream.
-EARNED, MOST_SAVED, MOST_SAVED_MIXED = 40.0, 15.0, 3.0
+EARNED, MOST_SAVED, MOST_SAVED_MIXED = 55.0, 14.0, 3.6
 # Below this allowance a unit is at rest, unless a stored row's squared error is above so many variances.
-AT_REST, FORGOTTEN = 0.1, 6.7
+AT_REST, FORGOTTEN = 0.1, 5.3
 
 
 class Pace(NamedTuple):

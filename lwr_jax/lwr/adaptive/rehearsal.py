@@ -18,7 +18,7 @@ from lwr_jax.loops import with_row
 
 SLOTS = 128
 # The distance, in spreads, over which a sample crowds stored rows.
-NEIGHBOURHOOD = 0.59
+NEIGHBOURHOOD = 0.56
 # Multiples of this, modulo 2³², spread evenly, so every row is drawn equally often.
 GOLDEN = 2654435769
 # The squared distance of an empty slot, and the most that any other can have.

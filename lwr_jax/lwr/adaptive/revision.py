@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from lwr_jax.lwr.adaptive.learner import Adaptive
 
 # Each half of a split unit must relearn its model: it keeps this much mass, and S grows by this factor.
-SPLIT_MASS, SPLIT_INFLATION = 0.1, 6.8
+SPLIT_MASS, SPLIT_INFLATION = 0.083, 8.1
 # A new unit is at most this much wider than the spread suggests, in dᵀDd.
 WIDEST = 1e-4
 # Halves narrow further if their samples' variance along the split is below this, in squared field widths,
 # but by at most this factor. That resolves inputs that crowd into a small part of their range.
-COMPACT, MOST_ZOOM = 0.37, 3.6
+COMPACT, MOST_ZOOM = 0.33, 5.2
 
 
 def revise(
@@ -62,7 +62,9 @@ def revise(
         back = jnp.where(novel, 0, move * (lax.rsqrt(zoom) - 1)[None])
         move, unit = move + back, unit._replace(centers=unit.centers + back)
         metric = jnp.where(novel, jnp.diag(widening * sharpness)[..., None], narrowed)
-        prior = config.covariance * jnp.concatenate([units.diagonals(metric) / 2, jnp.ones((1, 1), dtype)])
+        # The slopes share one prior variance, or many inputs would extrapolate wildly.
+        slopes = units.diagonals(metric) / max(inputs, 2)
+        prior = config.covariance * jnp.concatenate([slopes, jnp.ones((1, 1), dtype)])
         root = own_error.recenter(root.swapaxes(0, 1), move).swapaxes(0, 1)
         root *= jnp.minimum(SPLIT_INFLATION, jnp.sqrt(prior / (rules.variances(root) + 1e-30)))[:, None]
         flat = jnp.zeros_like(coefficients).at[:, -1, 0].set(state.targets.standardize(row[inputs:], dtype))

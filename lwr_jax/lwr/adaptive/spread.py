@@ -13,9 +13,9 @@ from jax import Array
 from lwr_jax.lwr.model import Scaling
 
 # A column's coordinates are settled once it has varied for this many samples.
-WARM_UP = 180.0
+WARM_UP = 190.0
 # The least weight of a new gap. More follows a change sooner, and gives a noisier spread.
-LEAST_RATE = 0.0059
+LEAST_RATE = 0.0094
 # No gap counts as more than e to this power times the spread, so that a distant region does not set it.
 LARGEST_LOG_RATIO = 2.0
 # The standard deviation of a normal or uniform column, over the geometric mean of its gaps.

@@ -16,7 +16,7 @@ from lwr_jax.lwr.response import Response
 
 # Matched to 95% intervals on many streams: factors on the noise, on the leverage, which rehearsal makes too
 # small, and on the further error of new samples, half of which applies at the last leverage.
-NOISE_FACTOR, LEVERAGE_FACTOR, NEW_FACTOR, NEW_LEVERAGE = 0.9, 2.3, 2.0, 0.1
+NOISE_FACTOR, LEVERAGE_FACTOR, NEW_FACTOR, NEW_LEVERAGE = 0.82, 2.1, 2.7, 0.1
 # Extrapolation is half complete this many spreads, plus the usual spacing, beyond that spacing.
 EXTRAPOLATION = 1.45
 

@@ -24,11 +24,11 @@ LEAST_NOISE = 1e-7
 # Errors this small are not worth more units.
 CLOSE_ENOUGH = 1e-4
 # Errors are clipped at this many standard deviations. Less resists wild targets, but slows real changes.
-CLIP = 3.3
+CLIP = 2.9
 # Fields adapt at half speed once their unit's mass is this many samples per coefficient.
-SETTLING_MASS = 17.0
+SETTLING_MASS = 18.0
 # A sample teaches nothing if it is this many times beyond the reach of the nearest field.
-OUTLYING = 2.0
+OUTLYING = 2.8
 
 
 def clipped_error(state: State, at: Response, y: Array) -> tuple[Array, Array]:

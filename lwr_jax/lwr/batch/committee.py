@@ -22,7 +22,7 @@ from lwr_jax.lwr.adaptive import Adaptive, rehearsal
 from lwr_jax.lwr.adaptive.learner import blank
 from lwr_jax.lwr.adaptive.state import started
 from lwr_jax.lwr.batch import calibration
-from lwr_jax.lwr.batch.refinement import Refinement, refine
+from lwr_jax.lwr.batch.refinement import FEW_INPUTS, Refinement, refine
 from lwr_jax.lwr.batch.rows import Rows, detail_widths, distinct, groups, moments, wild
 from lwr_jax.lwr.model import Scaling, State, check_size
 from lwr_jax.lwr.prediction import in_blocks, predict
@@ -33,6 +33,7 @@ PILOT_ROWS = 10_000
 # Fewer rows with wild inputs than this are left out. More get this many units of their own.
 LEAST_WILD_ROWS, WILD_UNITS = 10, 16
 # Refinement wants its units early and distinct: factors on the online learner's waits, and on its narrowing.
+# With many inputs the first splits are mostly along noise, so fields then start wide and overlap.
 SOONER, NARROWER = 0.33, 1.35
 
 
@@ -94,16 +95,17 @@ def fit(
 def _starting(config: Adaptive, count: int, inputs: int) -> Adaptive:
     """The online learner for shuffled rows and a refinement to come."""
     affordable = 2 ** round(math.log2(max(count / (2 * (inputs + 1) ** 1.5), 8)))
-    rule = config.growing
+    rule, excess = config.growing, max(inputs / FEW_INPUTS, 1)
     return config.replace(
         capacity=config.capacity or min(affordable, 64 if inputs <= 2 else 192, 2 * config.slots(inputs)),
         stored_rows=1,
         rehearsals=0,
+        width=config.width * excess**0.5,
         resolution=0.0,
         drift_rate=0.0,
         growing=rule.replace(
             split_after=SOONER * rule.split_after,
-            narrowing=NARROWER * rule.narrowing,
+            narrowing=rule.narrowing * (NARROWER if excess == 1 else 1),
             patience=max(rule.patience / 2, 1),
         ),
     )
