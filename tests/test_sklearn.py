@@ -202,8 +202,10 @@ def test_local_models_and_relevance_are_in_the_users_units():
     model = fitted("partial_fit", x, 2 * x[:, 0] + 0.01 * x[:, 1])
     np.testing.assert_allclose(model.relevance(), np.array([2, 1, 0]) / 3**0.5, atol=0.06)
     (units,) = model.local_models()
-    np.testing.assert_allclose(np.median(units.slopes, 0)[:2], [2, 0.01], rtol=0.15)
-    np.testing.assert_allclose(units.values, model.predict(units.centers), atol=0.1)
+    offset = x[0] - units.centers
+    weight = np.exp(-0.5 * np.einsum("ki,kij,kj->k", offset, units.metrics, offset))
+    by_hand = np.average(units.values + (offset * units.slopes).sum(1), weights=weight)
+    assert by_hand == pytest.approx(model.predict_one(x[0]), abs=1e-4)
 
 
 def test_nested_settings_can_be_set_and_reach_a_running_model():

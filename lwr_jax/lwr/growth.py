@@ -40,7 +40,7 @@ class Rule(Config, tag="growth-rule"):
     narrowing: float = setting(1.28, "factor on the halves' dᵀDd along the split", low=1)
     trial: float = setting(24.0, "samples over which a unit's worth is judged, over inputs + 1", low=2)
     least_worth: float = setting(0.01, "a unit goes if that adds less than this part of the noise", low=0)
-    eviction: float = setting(2.5, "ratio of errors at which a curved unit takes another's slot", low=1)
+    eviction: float = setting(1.85, "ratio of errors at which a curved unit takes another's slot", low=1)
 
     def reach(self, inputs: int) -> float:
         """The dᵀDd beyond which an input is new, for this number of inputs."""
@@ -140,6 +140,7 @@ def revise(
     prune: Array | bool = True,
     split: Array | bool = True,
     add: Array | bool = True,
+    insist: bool = False,
 ) -> tuple[Population, Array]:
     """Remove at most one unit, and then add one at `x` or split the nearest, if the evidence calls for it.
 
@@ -151,6 +152,7 @@ def revise(
         noise: the running mean of the blend's e² near each unit, [unit].
         adjust: restates the caller's own arrays for each unit that is written.
         prune, split, add: which of the three may happen.
+        insist: a new unit takes the cheapest slot of a full model, whatever that costs.
 
     Returns:
         The new population, and whether a unit was wanted when no slot was free.
@@ -167,7 +169,7 @@ def revise(
     slot = _least(cost, first | (jnp.arange(len(active)) != parent))
     ratio = jnp.where(is_curved, rule.eviction, jnp.maximum(rule.eviction, PLAIN_EVICTION))
     urgent = (distance[parent] > rule.horizon(inputs)) | (noise[parent] > ratio * cost[slot])
-    wanted = (novel | (due & (slot != parent))) & (free | urgent)
+    wanted = (novel | (due & (slot != parent))) & (free | urgent | (novel & insist))
 
     def grow(population: Population) -> Population:
         old = jax.tree.map(lambda array: _column(array, parent), population)

@@ -304,7 +304,7 @@ class Adaptive:
         }
         slot = min((other for other in cost if other != parent or not slots), key=cost.__getitem__)
         ratio = settings.eviction if curved else max(settings.eviction, PLAIN_EVICTION)
-        if slot in slots and nearest <= 5 * self.reach and noise[parent] <= ratio * cost[slot]:
+        if slot in slots and not novel and noise[parent] <= ratio * cost[slot]:
             return
         if novel:
             unit.center, unit.metric = x, np.diag(np.clip(widening, WIDEST, 1) * sharpness)

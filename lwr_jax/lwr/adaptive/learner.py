@@ -27,11 +27,11 @@ NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
 # at a leverage above this.
 RETURNING, AMID_THE_DATA = 0.16, 0.25
 # A model underfits if the curvature of the errors has this z-score in this fraction of its units.
-CLEARLY_CURVED, UNDERFITTING = 3.0, 0.2
+CLEARLY_CURVED, UNDERFITTING = 3.0, 0.3
 # A stream has moved on if this fraction of the units are at rest.
 LEFT_BEHIND = 0.2
-# A sample is in a new region if it is this many spreads, plus twice the usual spacing, from settled units.
-NEW_REGION = 4.0
+# A sample is in a new region if it is this many spreads, plus 4 usual spacings, from settled units.
+NEW_REGION = 5.0
 # Beyond this many inputs a step is costly, and the rehearsals are halved.
 MANY_INPUTS = 12
 
@@ -155,7 +155,7 @@ def needs_room(state: State, may_refine: Array) -> Array:
     x = state.inputs.standardize(learner.anchor[: len(state.centers)], state.centers.dtype)
     gaps = units.offsets(state.centers, x) / relative_spread(state)[: len(x), None]
     settled = jnp.where(state.mass > len(x) + 1, jnp.square(gaps).sum(0), jnp.inf)
-    outside = settled.min() > (NEW_REGION + 2 * learner.store.spacing) ** 2
+    outside = settled.min() > (NEW_REGION + 4 * learner.store.spacing) ** 2
     moved_on = (learner.per_unit.pace.allowance < pacing.AT_REST).mean() > LEFT_BEHIND
     return outside | moved_on | (may_refine & (curved.mean() > UNDERFITTING))
 

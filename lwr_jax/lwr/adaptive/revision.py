@@ -30,7 +30,7 @@ def revise(
     """Prune, split or add a unit.
 
     A unit is added only for the second of two new samples that lie beyond every field and near each other, so
-    a wild input takes no slot.
+    a wild input takes no slot. Even a full model adds it, since samples further out would teach nothing.
 
     Args:
         config, state: the settings and the model.
@@ -89,6 +89,7 @@ def revise(
         adjust,
         prune=allowed,
         split=allowed,
+        insist=True,
         add=outside & (first | ((apart > 0) & (apart < remoteness / 2))),
     )
     centers, metric, active, evidence, (coefficients, root, mass, noise, *running) = population

@@ -16,9 +16,11 @@ from lwr_jax.lwr.response import Response
 
 # Matched to 95% intervals on many streams: factors on the noise, on the leverage, which rehearsal makes too
 # small, and on the further error of new samples, half of which applies at the last leverage.
-NOISE_FACTOR, LEVERAGE_FACTOR, NEW_FACTOR, NEW_LEVERAGE = 0.82, 2.1, 2.7, 0.1
+NOISE_FACTOR, LEVERAGE_FACTOR, NEW_FACTOR, NEW_LEVERAGE = 0.87, 2.5, 2.4, 0.18
+# That further error fades within this fraction of the usual spacing from a stored row.
+ON_THE_DATA = 0.5
 # Extrapolation is half complete this many spreads, plus the usual spacing, beyond that spacing.
-EXTRAPOLATION = 1.45
+EXTRAPOLATION = 1.15
 
 
 class UnitStatistics(NamedTuple):
@@ -59,8 +61,9 @@ class AdaptiveState(NamedTuple):
         noise, new_noise = (units.blend(array, at.share) for array in (state.noise, self.per_unit.new_noise))
         least, unfamiliar = jnp.minimum(noise, new_noise), 1 - 1 / (1 + (at.leverage / NEW_LEVERAGE) ** 2)
         near = NOISE_FACTOR * least * (1 + LEVERAGE_FACTOR * at.leverage)
-        near += NEW_FACTOR * (new_noise - least) * unfamiliar
         distance = rehearsal.nearest_distance(self.store, x, self.spread.inverse()[:inputs])
+        unfamiliar /= 1 + (ON_THE_DATA * (spacing + 0.01) / (distance + 0.01)) ** 4
+        near += NEW_FACTOR * (new_noise - least) * unfamiliar
         excess = jnp.maximum(distance - spacing, 0) / (EXTRAPOLATION + spacing)
         rise = at.blend - units.blend(state.coefficients[..., -1, :], at.share)
         unknown = rise**2 + (excess * relative_spread(state)[inputs:].reshape(rise.shape)) ** 2
