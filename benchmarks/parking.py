@@ -9,8 +9,8 @@ from benchmarks import harness
 from benchmarks.user_tasks import ShuffledParking
 from lwr_jax.agents import Agent
 from lwr_jax.presets import untuned
+from lwr_jax.sweeps.progress import Episode
 from lwr_jax.sweeps.statistics import interval
-from lwr_jax.sweeps.training import Episode
 
 # Every motion is a coin toss and the steering is all noise, so the training episodes are random driving.
 RANDOM_ACTIONS = {"learning": False, "flip": 0.5, "final_exploration": 1.0, "steering_noise": 1.0}

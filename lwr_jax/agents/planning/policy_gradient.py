@@ -25,6 +25,8 @@ from lwr_jax.config import Config, setting
 from lwr_jax.errors import UsageError
 
 UNITS, MODEL_PASSES = 64, 8
+# With many observations, samples lie far apart, and narrow fields fit each episode in place of the law.
+MANY_OBSERVATIONS, WIDENING = 8, 1.5
 LIMIT_OF_INPUTS = 96  # observations and action codes: the work of a fit grows with their fourth power
 # Rollouts start from so many remembered observations, of which a share began an episode, with some jitter.
 STARTS, FIRST_STEP_SHARE, JITTER = 2048, 0.1, 0.15
@@ -82,6 +84,7 @@ class PolicyGradient(Config, tag="policy-gradient"):
         self, plan: ActorCritic, seen: Transitions, actions: Actions, width: float
     ) -> tuple[ActorCritic, Array]:
         """Fit a model with fields of `width` to `seen`, and train on it. Also gives its `error` [2]."""
+        width *= WIDENING if len(plan.fields.mean) > MANY_OBSERVATIONS else 1
         how = Fitting(plan.fields.centers.shape[1], width, MODEL_PASSES, robust=True)
         model = fit_model(seen, lambda steps: steps.following - steps.observation, how)
         task = simulator(model, seen, actions)

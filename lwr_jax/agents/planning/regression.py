@@ -196,7 +196,7 @@ def _regress(gram: Array, moment: Array, squares: Array) -> tuple[Array, Array, 
     def solve(_: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         ridge = carry[-1]
         covariance = inverse(gram[None] + eye * (ridge[:, :, None, None] + floor))
-        hat = (covariance[:, :, :, None] * gram[None, None]).sum(2)
+        hat = product("ofgu,ghu->ofhu", covariance, gram)
         own = (covariance * moment[:, None]).sum(2)
         common = jnp.zeros_like(ridge)
         if count > 1:
