@@ -8,6 +8,7 @@ from tests.helpers import contents, finish
 SWEEP = ("-m", "lwr_jax", "sweep", "mountain-car", "--agent", "tabular", "--seeds", 3, "--episodes", 4)
 
 
+@pytest.mark.slow
 def test_sweep_then_go_on_then_report(python, tmp_path):
     grid = ("--set", "alpha=0.1, 2e-1", "--set", "max-steps = 50")
     out, err = finish(python(*SWEEP, *grid))

@@ -90,7 +90,7 @@ def test_an_id_is_swept_by_seed_and_reported_and_its_policies_open_without_gymna
 
 def test_continuous_actions_and_options_reach_the_simulator():
     task = Gymnasium.make("Pendulum-v1", g=0.0, max_episode_steps=7)
-    with task.simulator()() as world:
+    with task.simulator_factory()() as world:
         assert world.unwrapped.g == 0 and task.spaces.actions == ((-2,), (2,))
     run = lwr_jax.sweep(task, seeds=2, episodes=2, evaluation_episodes=1)
     assert (run.steps == 7).all() and (run.returns < 0).all() and not run.diverged.any()

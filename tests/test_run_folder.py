@@ -179,6 +179,7 @@ def test_a_second_process_is_refused_and_ctrl_c_keeps_what_is_done(python, tmp_p
     assert episodes_saved() > reached > 0
 
 
+@pytest.mark.slow
 def test_devices_and_processes_share_a_sweep_without_changing_it(python, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

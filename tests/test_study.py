@@ -21,7 +21,7 @@ TABLE = Sarsa(values=Table(bins=10, alpha=0.5))
 
 
 class Measured(Corridor):
-    def metrics(self, position):
+    def episode_metrics(self, position):
         return {"end": position, "one": 1}
 
 

@@ -102,7 +102,11 @@ def test_a_diverged_seed_is_flagged_and_harms_no_other():
 
 # A planner's values have exact ties, which rounding breaks either way, so its actions are random here.
 @pytest.mark.parametrize(
-    ("agent", "settings"), [("lwr-paper", {}), ("lwr", {"nodes": 256, "units": 16, "epsilon": 1})]
+    ("agent", "settings"),
+    [
+        ("lwr-paper", {}),
+        pytest.param("lwr", {"nodes": 256, "units": 16, "epsilon": 1}, marks=pytest.mark.slow),
+    ],
 )
 def test_the_accelerators_lockstep_blocks_give_the_same_results(agent, settings, monkeypatch):
     arguments = {"seeds": 7, "episodes": 8, "dtype": "float64", "settings": settings | {"alpha": [0.05, 0.1]}}
@@ -227,6 +231,7 @@ def test_impossible_requests_are_refused_before_anything_is_written(arguments, m
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_importing_changes_no_setting_and_loads_no_more_than_needed(python):
     script = """
 import json, os, pkgutil, importlib, sys

@@ -80,7 +80,7 @@ class Agent(Config):
         """Optional, for pictures: a Kohonen map."""
         return None
 
-    def notes(self, states: Iterable[Any]) -> list[str]:
+    def report_notes(self, states: Iterable[Any]) -> list[str]:
         """Optional: sentences for a summary, about the trained `states` of one setting's first seeds."""
         return []
 

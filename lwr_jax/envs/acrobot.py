@@ -47,7 +47,7 @@ class Acrobot(Environment, tag="acrobot"):
         high = (1.0, 1.0, 1.0, 1.0, *MAX_SPINS)
         return Spaces(Box(tuple(-bound for bound in high), high), 3)
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((1, 3), ("elbow angle (rad)", "elbow speed (rad/s)"), ("−1", "0", "+1"), angles=2)
 
     def reset(self, key: Array) -> tuple[AcrobotState, Array]:

@@ -52,7 +52,7 @@ class Environment(Config):
         """Whether an episode of `steps` [] steps has reached the limit."""
         return jnp.asarray(steps >= self.max_steps)
 
-    def metrics(self, state: Any) -> dict[str, Array]:
+    def episode_metrics(self, state: Any) -> dict[str, Array]:
         """Optional: named scalars of an episode's last `state`, which a sweep logs in `Run.metrics`."""
         return {}
 
@@ -60,18 +60,18 @@ class Environment(Config):
         """What a run calls this task when it is given as an object."""
         return type(self).__name__
 
-    def simulator(self) -> Callable[[], Any] | None:
+    def simulator_factory(self) -> Callable[[], Any] | None:
         """For a task that is not in JAX, a function that makes its Gymnasium environment."""
         return None
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         """Optional: the plane over which a report draws values and policy. By default, the first one."""
         observations, actions = self.spaces
         axes = tuple(range(min(len(observations.low), 2)))
         names = ("action 0",) if isinstance(actions, Box) else tuple(map(str, range(actions)))
         return View(axes, tuple(f"observation {axis}" for axis in axes), names)
 
-    def scene(self, states: Any) -> Scene | None:
+    def report_scene(self, states: Any) -> Scene | None:
         """Optional: an episode seen from above, given its `states` along a leading axis [step + 1]."""
         return None
 

@@ -124,7 +124,7 @@ def checked_pair(result: Any, method: str, parts: str) -> tuple[Any, Any]:
 def checked_metrics(metrics: Any) -> dict[str, Array]:
     """Names mapped to float scalars."""
     if not isinstance(metrics, dict) or not all(isinstance(name, str) for name in metrics):
-        raise UsageError("metrics must return a dict of names and numbers")
+        raise UsageError("episode_metrics must return a dict of names and numbers")
     return {name: _shaped(_array(value, float, name), (), name) for name, value in metrics.items()}
 
 

@@ -51,7 +51,7 @@ class CartPole(PoleOnCart, tag="cartpole"):
     def spaces(self) -> Spaces:
         return Spaces(Box(tuple(-reach for reach in REACH), REACH), 2)
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((2, 3), ("pole angle (rad)", "angular speed (rad/s)"), ("left", "right"))
 
     def reset(self, key: Array) -> tuple[CartPoleState, Array]:

@@ -87,7 +87,7 @@ class Gymnasium(Environment, tag="gymnasium"):
     def display_name(self) -> str:
         return f"gymnasium:{self.name}" if self.name else getattr(self.factory, "__name__", "Gymnasium")
 
-    def simulator(self) -> Callable[[], Any]:
+    def simulator_factory(self) -> Callable[[], Any]:
         def by_name() -> Any:
             options = dict(self.options) | {"max_episode_steps": self.max_steps}
             return import_gymnasium().make(self.name.rpartition(":")[2], **options)
@@ -125,7 +125,7 @@ def to_gymnasium(task: Environment | str, render_mode: str | None = None) -> Any
 
     Args:
         task: it is stepped by compiled JAX code, one step a call.
-        render_mode: "rgb_array" draws a task that has a `scene`, such as parking.
+        render_mode: "rgb_array" draws a task that has a `report_scene`, such as parking.
     """
     import_gymnasium()
     # Imported here, since one needs Gymnasium and the other needs this package.

@@ -71,7 +71,7 @@ class TaskEnv(gymnasium.Env):
         return scene and _picture(scene)
 
     def _scene(self) -> Scene | None:
-        return self.task.scene(jax.tree.map(lambda leaf: leaf[None], self._state))
+        return self.task.report_scene(jax.tree.map(lambda leaf: leaf[None], self._state))
 
 
 def _space(box: Box) -> gymnasium.spaces.Box:

@@ -56,7 +56,7 @@ class MountainCar(Environment, tag="mountain-car"):
     def spaces(self) -> Spaces:
         return Spaces(BOUNDS, 3)
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((0, 1), ("position", "velocity"), ("left", "coast", "right"))
 
     def reset(self, key: Array) -> tuple[CarState, Array]:

@@ -25,7 +25,7 @@ class MountainCarContinuous(Environment, tag="mountain-car-continuous"):
     def spaces(self) -> Spaces:
         return Spaces(BOUNDS, Box((-1.0,), (1.0,)))
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((0, 1), ("position", "velocity"), ("throttle",))
 
     def reset(self, key: Array) -> tuple[CarState, Array]:

@@ -56,10 +56,10 @@ class Parking(Environment, tag="parking"):
     def spaces(self) -> Spaces:
         return SPACES
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return None
 
-    def scene(self, states: ParkingState) -> Scene:
+    def report_scene(self, states: ParkingState) -> Scene:
         side, depth = geometry.LOT_HALF_WIDTH, geometry.LOT_DEPTH
         garage = np.stack(geometry.garage_corners(self.garage_x), -1)[[0, 3, 2, 1]]
         floor = np.array([(-side, 0), (-side, -depth), (side, -depth), (side, 0), *garage])

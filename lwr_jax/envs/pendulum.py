@@ -44,7 +44,7 @@ class Pendulum(Environment, tag="pendulum"):
     def spaces(self) -> Spaces:
         return Spaces(Box((-1.0, -1.0, -MAX_SPIN), (1.0, 1.0, MAX_SPIN)), Box((-MAX_TORQUE,), (MAX_TORQUE,)))
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((0, 1), ("angle from upright (rad)", "angular speed (rad/s)"), ("torque",), angles=1)
 
     def reset(self, key: Array) -> tuple[PendulumState, Array]:

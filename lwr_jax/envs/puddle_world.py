@@ -40,5 +40,5 @@ class PuddleWorld(Environment, tag="puddle-world"):
         arrived = position.sum() >= GOAL
         return position, Outcome(position, -1 - self.puddle_cost * depth, arrived, jnp.array(False), arrived)
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((0, 1), ("x", "y"), ("right", "left", "up", "down"))

@@ -44,7 +44,7 @@ class CartPoleSwingUp(PoleOnCart, tag="cartpole-swing-up"):
         success = (height > UPRIGHT_COSINE) & ~off_track
         return state, Outcome(_observe(state), (1 + height) / 2, off_track, jnp.array(False), success)
 
-    def view(self) -> View | None:
+    def report_view(self) -> View | None:
         return View((0, 3), ("angle from upright (rad)", "angular speed (rad/s)"), ("push",), angles=1)
 
 

@@ -18,14 +18,14 @@ RESOLUTION, EPISODES = 81, 5
 
 
 def portrait(run: Run, seed: int = 0, setting: int = 0) -> Portrait:
-    """The arrays that `lwr_jax.plots.control` draws, over the task's `view`.
+    """The arrays that `lwr_jax.plots.control` draws, over the task's `report_view`.
 
     Args:
         run: a run whose classes are at hand.
         seed, setting: indices along those axes.
     """
     task, agent, state = run.tasks[setting], run.agents[setting], run.state(seed, setting)
-    if not (view := task.view()):
+    if not (view := task.report_view()):
         raise UsageError(f"{run.request.task} has no view to draw values and policy over")
     coordinates, axes = Coordinates(angles=view.angles), list(view.axes)
     episodes = rollouts(task, agent, state, jax.random.split(jax.random.key(0), EPISODES))

@@ -39,7 +39,9 @@ def notes(run: Run, labels: list[str]) -> list[str]:
         lines += _against_random(run, labels)
         for setting, agent in enumerate(run.agents[:MOST_SETTINGS]):
             states = (run.state(seed, setting) for seed in range(min(len(run.seeds), MOST_SEEDS)))
-            lines += [f"{labels[setting]}: " * (len(labels) > 1) + line for line in agent.notes(states)]
+            lines += [
+                f"{labels[setting]}: " * (len(labels) > 1) + line for line in agent.report_notes(states)
+            ]
     return lines
 
 
@@ -52,7 +54,7 @@ def _against_random(run: Run, labels: list[str]) -> list[str]:
     task, own = run.tasks[best], returns[best]
     steps = (
         max(SIMULATED_STEPS, run.steps.sum() // 10)
-        if task.simulator()
+        if task.simulator_factory()
         else max(RANDOM_STEPS, run.steps.sum())
     )
     episodes = min(int(steps) // (RANDOM_SEEDS * task.max_steps), RANDOM_EPISODES)

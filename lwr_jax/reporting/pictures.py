@@ -17,7 +17,7 @@ def draw_agent(run: Run, folder: Path, suffix: str = "png") -> list[Path]:
         return []
     seed, prefix, figures, animations = run.median_seed(), "", {}, []
     state, episodes = run.state(seed), run.request.first_episode + run.request.episodes
-    if run.tasks[0].view():
+    if run.tasks[0].report_view():
         agent = run.design.points[0].agent
         title = f"{agent} on {run.request.task}: seed {run.seeds[seed]} after {episodes:,} episodes"
         figures["policy"] = portrait_figure(portrait(run, seed), title)

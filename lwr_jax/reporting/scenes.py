@@ -25,10 +25,10 @@ def takes(run: Run, state: Any, setting: int = 0) -> list[Take]:
     """Frozen episodes of the agent's `state` from a few distinct starts. Empty if the task has no scene."""
     task, keys = run.tasks[setting], jax.random.split(jax.random.key(0), STARTS)
     found: list[Take] = []
-    if type(task).scene is Environment.scene:
+    if type(task).report_scene is Environment.report_scene:
         return found
     for episode in rollouts(task, run.agents[setting], state, keys):
-        scene = task.scene(episode.states)
+        scene = task.report_scene(episode.states)
         if scene and not any(np.array_equal(scene.track, other.scene.track) for other in found):
             found.append(Take(scene, episode.success))
     return found

@@ -88,7 +88,7 @@ def _is_ours(code: Any) -> bool:
 
 def simulator_code(task: Environment) -> list[Any]:
     """The user's own classes and function behind a task that runs in Python."""
-    if not (make := task.simulator()):
+    if not (make := task.simulator_factory()):
         return []
     with make() as world:
         classes = [*type(world).__mro__, *type(world.unwrapped).__mro__]

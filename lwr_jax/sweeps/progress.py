@@ -85,7 +85,7 @@ def finish(agent: Agent, progress: Progress) -> Progress:
 
 def logged(task: Environment, progress: Progress) -> dict[str, Array]:
     """What is kept of an episode that ends here: its totals, and the task's own metrics."""
-    metrics = boundary.checked_metrics(task.metrics(progress.world))
+    metrics = boundary.checked_metrics(task.episode_metrics(progress.world))
     return progress.totals._asdict() | {f"metrics.{name}": value for name, value in metrics.items()}
 
 

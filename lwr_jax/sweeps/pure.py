@@ -36,7 +36,7 @@ def train(setup: Setup, key: Array, episodes: int) -> tuple[Any, TrainingLog]:
         key = jax.random.wrap_key_data(key)
     if not (hasattr(key, "dtype") and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)) or key.shape:
         raise UsageError("key must be one random key, such as jax.random.key(0); use vmap for several")
-    if setup.task.simulator():
+    if setup.task.simulator_factory():
         raise UsageError("train needs a task in JAX; a Gymnasium simulator runs only through lwr_jax.sweep")
     signature = signature_of(setup, jax.dtypes.canonicalize_dtype(float).name)
     setup = jax.tree.map(lambda value: jnp.asarray(value, float), setup)

@@ -42,7 +42,7 @@ def in_jax(setup: Setup) -> Setup:
     task = setup.task
     return (
         setup.replace(task=Relay(simulated=task.spaces, max_steps=task.max_steps))
-        if task.simulator()
+        if task.simulator_factory()
         else setup
     )
 

@@ -39,7 +39,7 @@ _act_compiled = jax.jit(_act)
 
 def rollouts(task: Environment, agent: Agent, state: Any, keys: Iterable[Array]) -> list[Rollout]:
     """Follow `agent.greedy` from the start that `task.reset(key)` gives, for each of `keys`."""
-    if make := task.simulator():
+    if make := task.simulator_factory():
         return [_simulated(make, task, agent, state, key) for key in keys]
     # A user's code is compiled anew, since what it reads may have changed.
     act = (

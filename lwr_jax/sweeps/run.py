@@ -104,7 +104,7 @@ class Run:
     def can_rebuild(self) -> bool:
         """Whether the task's and the agent's classes are at hand, and any simulator."""
         try:
-            make = self.tasks[0].simulator()
+            make = self.tasks[0].simulator_factory()
             if make:
                 make().close()
             return True

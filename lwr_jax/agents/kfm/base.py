@@ -158,7 +158,7 @@ class KfmActorCritic(Agent):
         weights = {name: np.reshape(state.memory.weights[index], shape) for name, index in pictured.items()}
         return NeuronMap(np.reshape(state.memory.plasticity, shape), weights)
 
-    def notes(self, states: Iterable[KfmState]) -> list[str]:
+    def report_notes(self, states: Iterable[KfmState]) -> list[str]:
         fixed, lost = np.array(
             [(np.sum(state.memory.plasticity == 0), state.turned_away) for state in states]
         ).T

@@ -186,7 +186,7 @@ class PlanningAgent(Agent):
         assert plan
         return plan.fields.view("the model" if state.on_lattice else "the model and the actor", self.angles)
 
-    def notes(self, states: Iterable[PlanningState]) -> list[str]:
+    def report_notes(self, states: Iterable[PlanningState]) -> list[str]:
         measured = [(*state.error, state.on_lattice) for state in states if state.replay.added]
         if not measured:
             return []

@@ -36,7 +36,7 @@ class SimulatedBlock(Block):
 
         # On one device, the jobs are in the first lanes.
         task, count, episode = self.group.example.task, len(self.jobs), self.episodes(progress).copy()
-        make = task.simulator()
+        make = task.simulator_factory()
         if make is None or not (episode < until).any():
             return
         order, call = jax.device_put(self._order(until)), program.compiled
