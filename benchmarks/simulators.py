@@ -14,6 +14,7 @@ EPISODES = {"CartPole-v1": 60, "Reacher-v5": 50, "InvertedPendulum-v5": 100}
 
 
 def speed(seeds: int = 64, episodes: int = 30) -> Row:
+    lwr_jax.sweep("gymnasium:MountainCar-v0", "tiles", seeds=seeds, episodes=1, evaluation_episodes=0)
     vector = gymnasium.make_vec("MountainCar-v0", seeds, vectorization_mode="sync")
     actions = np.random.default_rng(0).integers(3, size=(100 * episodes, seeds))
     vector.reset(seed=0)
