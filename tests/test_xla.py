@@ -63,6 +63,7 @@ def test_minima(form):
 
 def test_elementwise(form):
     values = 4 * uniform(20) - 2
+    assert_close(elementwise.divided(values, values.max()), values / values.max())
     assert_close(elementwise.clip_finite(1.0, values), jnp.clip(values, -1, 1))
     assert_close((elementwise.computed_once(values), elementwise.unfused(values)), (values, values))
 

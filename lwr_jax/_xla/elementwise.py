@@ -43,3 +43,8 @@ def not_hoisted(values: Array, counter: Array) -> Array:
     `counter` [] is the loop's own. The result differs from `values` by less than 1e-20.
     """
     return values if on_cpu() else values + 1e-30 * counter.astype(values.dtype)
+
+
+def divided(values: Array, total: Array) -> Array:
+    """`values / total`, for one total to many values. The newer CPU emitter divides them one at a time."""
+    return values * (1 / total) if FUSION_EMITTERS and on_cpu() else values / total

@@ -29,10 +29,10 @@ def respond(state: State, x: Array) -> Response:
     """Eq. 2–4 at one input `x` [input], which is in the caller's units."""
     offset = units.offsets(state.centers, state.inputs.standardize(x, state.centers.dtype))
     pulled = contract(state.metric, offset)
-    distance = units.masked(contract(pulled, offset), state.active)
+    distance = computed_once(units.masked(contract(pulled, offset), state.active))
     share = jnp.where(state.active, units.shares(distance), 0)
-    feature = computed_once(units.features(offset, jnp.ones(len(x), offset.dtype)))
-    local = units.local_predictions(state.coefficients, feature)
+    feature = units.features(offset, jnp.ones(len(x), offset.dtype))
+    local = computed_once(units.local_predictions(state.coefficients, feature))
     projected = computed_once(contract_transposed(state.covariance_root, feature))
     leverage = units.blend(contract(projected, projected), share)
     blend = units.blend(local, share)

@@ -41,7 +41,7 @@ def absorb(root: Array, feature: Array, weight: Array, forgetting: Array | float
         The new S, and the gain [feature, unit].
     """
     projected = contract_transposed(root, feature)
-    direction = contract(root, projected)
+    direction = computed_once(contract(root, projected))
     total = forgetting + weight * contract(projected, projected)
     gain = direction * (weight / total)[None]
     return root - (gain / (1 + jnp.sqrt(forgetting / total))[None])[:, None] * projected[None], gain

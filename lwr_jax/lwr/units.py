@@ -6,6 +6,7 @@ Units lie on the last axis of every array, so that one vector instruction serves
 import jax.numpy as jnp
 from jax import Array
 
+from lwr_jax._xla.elementwise import divided
 from lwr_jax._xla.minima import least
 from lwr_jax._xla.sums import contract
 
@@ -41,7 +42,7 @@ def activations(squared_distance: Array) -> Array:
 def shares(squared_distance: Array) -> Array:
     """w / Σw of eq. 2. Measuring from the nearest unit keeps it exact where every w underflows."""
     weights = activations(squared_distance - least(squared_distance)[..., None])
-    return weights / weights.sum(-1, keepdims=True)
+    return divided(weights, weights.sum(-1, keepdims=True))
 
 
 def features(offset: Array, slope_scale: Array) -> Array:
