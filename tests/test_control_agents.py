@@ -19,6 +19,7 @@ from lwr_jax.reporting import control, pictures
 from lwr_jax.reporting.summary import summary
 
 EPISODES = {"mountain-car": 20, "cartpole": 40, "acrobot": 25, "pendulum": 15, "mountain-car-continuous": 10}
+ONE_FOR_EACH_PLANNER = ("mountain-car", "pendulum")
 LEAST = {
     "mountain-car": -103,
     "cartpole": 475,
@@ -33,13 +34,17 @@ def trained(task):
     return lwr_jax.sweep(task, seeds=3, episodes=EPISODES[task])
 
 
-@pytest.mark.parametrize("task", EPISODES)
+@pytest.mark.parametrize(
+    "task",
+    [pytest.param(task, marks=() if task in ONE_FOR_EACH_PLANNER else pytest.mark.slow) for task in EPISODES],
+)
 def test_default_agents_learn_policies_that_drive_gymnasium(task):
     run, worlds = trained(task), [gymnasium.make(TASKS[task][0]) for _ in range(20)]
     assert not run.diverged.any()
     assert np.median([mean_return(run.policy(seed), worlds, seed) for seed in range(3)]) >= LEAST[task]
 
 
+@pytest.mark.slow
 def test_alpha_and_epsilon_matter_and_no_step_size_means_no_learning():
     run = lwr_jax.sweep(
         "mountain-car", seeds=3, episodes=20, settings={"alpha": [0, 0.5, 1], "epsilon": [0, 0.1]}
@@ -48,6 +53,7 @@ def test_alpha_and_epsilon_matter_and_no_step_size_means_no_learning():
     assert len({steps.tobytes() for steps in run.steps[2:]}) == 4
 
 
+@pytest.mark.slow
 def test_the_planner_relearns_a_changed_task():
     harder = {"force": 0.0007, "gravity": 0.003}
     before = trained("mountain-car").evaluate(settings=harder)
@@ -55,13 +61,14 @@ def test_the_planner_relearns_a_changed_task():
     assert after.evaluation.steps.mean() < before.steps.mean() - 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "episodes", "least"),
     [(Maze(), 60, -55), (Cliff(), 60, -30), (NoisyCar(sensor=0.05), 60, -150), (CartPoleSwingUp(), 20, 210)],
     ids=["walls", "costly-ending", "noisy-sensor", "swing-up"],
 )
 def test_the_default_agent_needs_no_settings(task, episodes, least):
-    run = lwr_jax.sweep(task, seeds=3, episodes=episodes)
+    run = lwr_jax.sweep(task, seeds=5 if isinstance(task, CartPoleSwingUp) else 3, episodes=episodes)
     assert np.median(run.evaluation.returns.mean(-1)) > least
     assert 0 < run.state().error[0] < 1.2 and "model's squared error" in summary(run)
 
@@ -122,7 +129,7 @@ def test_field_outlines_lie_where_the_activation_is_a_half():
     np.testing.assert_allclose(np.exp(-0.5 * ((offsets @ metric) * offsets).sum(1)), 0.5)
 
 
-@pytest.mark.parametrize("task", ["mountain-car", "pendulum"])
+@pytest.mark.parametrize("task", ONE_FOR_EACH_PLANNER)
 def test_pictures_show_the_policy_that_runs(task, tmp_path):
     run = trained(task)
     portrait = control.portrait(run)

@@ -25,6 +25,7 @@ def fitted(method, x, y, weights=None, **settings):
     return getattr(LWRRegressor(8, n_members=2, random_state=0, **settings), method)(x, y, weights)
 
 
+@pytest.mark.slow
 @parametrize_with_checks([LWRRegressor(8, n_members=2)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

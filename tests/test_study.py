@@ -55,6 +55,10 @@ def test_train_takes_traced_settings_and_raw_keys_and_names_mistakes(run):
 
     np.testing.assert_array_equal(jax.vmap(train)(jnp.array([0.0, 0.1])).steps, run.steps[:, 1])
     np.testing.assert_allclose(train(0.1).metrics["end"], run.metrics["end"][1, 1], atol=1e-6)
+    car = jax.eval_shape(
+        lambda g: lwr_jax.train(MountainCar(gravity=g), "tabular", jax.random.key(0), 2), 0.1
+    )
+    assert car[1].returns.shape == (2,)
     with pytest.raises(UsageError, match="one random key"):
         lwr_jax.train(Corridor(), TABLE, 0, 3)
     with pytest.raises(UsageError, match="cannot be traced"):

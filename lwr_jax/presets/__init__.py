@@ -1,5 +1,7 @@
 """Tasks and agents by name."""
 
+import jax
+
 from lwr_jax.envs import Environment
 from lwr_jax.errors import UsageError, unknown
 from lwr_jax.presets import control, mountain_car, parking, untuned
@@ -12,8 +14,8 @@ PRESETS = mountain_car.PRESETS | control.PRESETS | parking.PRESETS
 def preset_of(task: str | Environment) -> Preset:
     """The preset of a task's name, `gymnasium:ID`, `gymnax:ID`, `module:Class` or object.
 
-    An object takes the agents and lengths of the first preset of its class. Every agent that the preset
-    does not list is added untuned.
+    An object takes the agents and lengths of the preset that it equals, or else of the first of its class.
+    Every agent that the preset does not list is added untuned.
     """
     preset = _own_preset(task)
     others = untuned.agents_for(preset.task.spaces)
@@ -32,5 +34,6 @@ def _own_preset(task: str | Environment) -> Preset:
     if not isinstance(task, Environment):
         raise UsageError(f"task must be a name or an instance of lwr_jax.envs.Environment; got {task!r}")
     if alike := [preset for preset in PRESETS.values() if isinstance(task, type(preset.task))]:
-        return min(alike, key=lambda preset: preset.task != task)._replace(task=task)
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(task))
+        return min(alike, key=lambda preset: traced or preset.task != task)._replace(task=task)
     return Preset(task, {}, untuned.EPISODES, untuned.EVALUATION_EPISODES)
