@@ -93,6 +93,7 @@ def test_a_step_into_a_puddle_costs_by_its_depth():
 
 
 @pytest.mark.parametrize(("agent", "settings"), [("lwr", {"method": "sarsa"}), ("tiles", {})])
+@pytest.mark.slow
 def test_model_free_agents_learn_mountain_car(agent, settings):
     run = lwr_jax.sweep("mountain-car", agent, seeds=5, episodes=300, settings=settings)
     assert np.median(run.evaluation.steps.mean(-1)) < 112

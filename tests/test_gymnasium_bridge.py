@@ -75,6 +75,7 @@ def test_a_simulator_gives_the_run_of_the_same_task_in_jax_even_after_a_crash(tm
     np.testing.assert_array_equal(run.evaluate(Still()).steps, run.evaluation.steps)
 
 
+@pytest.mark.slow
 def test_an_id_is_swept_by_seed_and_reported_and_its_policies_open_without_gymnasium(tmp_path, python):
     arguments = {"agent": "tiles", "episodes": 2, "evaluation_episodes": 1, "settings": {"max_steps": 230}}
     run = lwr_jax.sweep("gymnasium:MountainCar-v0", seeds=3, **arguments, out=tmp_path / "run")
@@ -88,6 +89,7 @@ def test_an_id_is_swept_by_seed_and_reported_and_its_policies_open_without_gymna
     assert finish(python("-c", script))[0] == f"{run.policy()([-0.5, 0])} False\n"
 
 
+@pytest.mark.slow
 def test_continuous_actions_and_options_reach_the_simulator():
     task = Gymnasium.make("Pendulum-v1", g=0.0, max_episode_steps=7)
     with task.simulator_factory()() as world:

@@ -67,10 +67,12 @@ def test_kfm_parks_and_its_policy_drives_the_reference_task(trained):
     assert parked
 
 
+@pytest.mark.slow
 def test_kfm_parks_from_any_heading():
     assert lwr_jax.sweep("parking-any-heading", seeds=2).evaluation.successes.mean() > 0.95
 
 
+@pytest.mark.slow
 def test_kfm_learns_a_moved_garage_and_keeps_the_old(trained):
     moved = lwr_jax.sweep("parking", start=trained, settings={"garage_x": 8})
     assert trained.evaluate(settings={"garage_x": 8}).successes.mean() < 0.7
@@ -80,16 +82,19 @@ def test_kfm_learns_a_moved_garage_and_keeps_the_old(trained):
     np.testing.assert_array_equal(old.weights[:3, old.fixed], new.weights[:3, old.fixed])
 
 
+@pytest.mark.slow
 def test_a_locally_weighted_critic_also_teaches_parking():
     run = lwr_jax.sweep("parking", seeds=2, episodes=2000, settings={"critic": "lwr"})
     assert run.evaluation.successes.mean() > 0.9
 
 
+@pytest.mark.slow
 def test_nothing_parks_with_learning_off():
     run = lwr_jax.sweep("parking", seeds=2, episodes=300, settings={"learning": False})
     assert run.evaluation.successes.mean() < 0.1 and not run.state().memory.fixed.any()
 
 
+@pytest.mark.slow
 def test_a_full_map_is_counted_and_reported(trained):
     run = lwr_jax.sweep(
         "parking", seeds=2, episodes=20, settings={"rows": 3, "columns": 4}, evaluation_episodes=0
@@ -131,15 +136,18 @@ def test_unsuitable_tasks_are_refused_by_name(agent, task, message):
 
 
 @pytest.mark.parametrize(("agent", "least"), [("kfm", -200), ("kfm-paper", -1000)])
+@pytest.mark.slow
 def test_both_learn_pendulum_untuned(agent, least):
     assert lwr_jax.sweep("pendulum", agent, seeds=2, episodes=1500).evaluation.returns.mean() > least
 
 
+@pytest.mark.slow
 def test_kfm_parks_from_shuffled_distances_without_the_cars_geometry():
     run = lwr_jax.sweep(ShuffledParking(), CorrectedKfm(), seeds=3, episodes=3000)
     assert np.median(run.evaluation.successes.mean(-1)) > 0.9
 
 
+@pytest.mark.slow
 def test_the_baseline_parks():
     assert lwr_jax.sweep("parking", "tiles", seeds=2).evaluation.successes.mean() > 0.9
 

@@ -43,6 +43,7 @@ def faults(traced, plans=False):
 
 
 @pytest.mark.parametrize(("task", "agent"), SETUPS.values())
+@pytest.mark.slow
 def test_every_preset_lowers_for_cuda_cleanly(task, agent):
     signature = signature_of(Setup(task=task, agent=agent), "float32")
     programs = Programs(signature, lockstep_layout(tuple(jax.local_devices()[:1]), jobs=64, most_lanes=64))

@@ -136,8 +136,10 @@ def test_intervals_follow_the_noise_and_widen_away_from_the_data():
     ys, targets = (x[:, 1] ** 2 + (0.27 + 0.25 * x[:, 0]) * rng.normal(size=ROWS) for x in (xs, fresh))
     state = learn(lwr.empty(CONFIG, 2), (xs, ys))
     inside = np.abs(lwr.predict(state, fresh) - targets) < 1.96 * lwr.deviation(state, fresh)
-    for quarter in range(4):
-        assert 0.9 < inside[np.floor(2 * fresh[:, 0] + 2) == quarter].mean() < 0.99
+    quarters = [np.floor(2 * fresh[:, 0] + 2) == quarter for quarter in range(4)]
+    assert min(inside[quarter].mean() for quarter in quarters) > 0.9 and inside.mean() < 0.99
+    widths = [lwr.deviation(state, fresh)[quarter].mean() for quarter in quarters]
+    assert widths == sorted(widths) and widths[3] > 2 * widths[0]
     assert (
         np.mean(np.abs(lwr.predict(state, fresh + 8) - targets) < 1.96 * lwr.deviation(state, fresh + 8))
         > 0.85

@@ -46,6 +46,7 @@ def test_starts_fill_the_standard_range():
     assert not observations[:, 1].any()
 
 
+@pytest.mark.slow
 def test_the_papers_agent_takes_under_half_the_steps_of_the_table():
     lwr, table = (
         lwr_jax.sweep("mountain-car-paper", agent, seeds=64, episodes=200).steps[..., 150:].mean()

@@ -39,12 +39,14 @@ def test_every_experiment_is_reported_with_its_figure_and_numbers(tmp_path):
         reproduce(["targets"], tmp_path)
 
 
+@pytest.mark.slow
 def test_least_squares_is_as_accurate_as_the_paper_and_table_3s_trend_shows(tmp_path):
     findings = reproduce(["table-2", "table-3"], tmp_path, seeds=16)
     assert [cell.ours.high <= cell.paper for cell in findings["table-2"].measurements] == [True] * 4
     assert [claim.verdict for claim in findings["table-3"].claims[:2]] == ["holds"] * 2
 
 
+@pytest.mark.slow
 def test_regression_settings_sweep_from_the_command_line(python, tmp_path):
     command = ("-m", "lwr_jax", "reproduce", "table-1", "--seeds", 3, "--set", "forgetting=0.9,0.999")
     assert "forgetting=0.999" in finish(python(*command, "--out", "r"))[0]

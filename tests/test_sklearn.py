@@ -32,6 +32,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.slow
 def test_offset_badly_scaled_and_constant_columns(method):
     def disguised(x):
         return x * [1e-3, 1e-60, 0] + [1e9, 0, 7]
@@ -226,6 +227,7 @@ def test_too_many_inputs_are_refused(method):
         getattr(LWRRegressor(), method)(np.zeros((50, 5000)), np.zeros(50))
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_every_member_of_a_fit(monkeypatch, capsys):
     """The interrupt comes where a real one would: in the main thread, as it waits for the members."""
     futures = []
@@ -243,6 +245,7 @@ def test_ctrl_c_stops_every_member_of_a_fit(monkeypatch, capsys):
     assert "rows" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_members_with_many_inputs_do_not_deadlock(python):
     """In a process of its own, so that a hang ends in a timeout."""

@@ -175,7 +175,8 @@ def test_a_step_is_one_kernel(task, agent):
     kernels = [fusions_in(text, call) for call in support.marked_kernels(program.compiled)]
     # The loop of steps is the one that draws random numbers. None of its parts is a kernel of its own.
     steps = max((names for names in kernels if any("xor" in name for name in names)), key=len)
-    assert len(steps) > 30 and [name for name in steps if f"{name}_kernel".encode() in code] == []
+    alone = {name.decode() for name in re.findall(rb"(?:__compute_module_)?([\w.-]{1,200}?)_kernel", code)}
+    assert len(steps) > 30 and alone & fusions_in(text, text) and not alone & steps
 
 
 @cpu_only

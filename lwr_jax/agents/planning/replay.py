@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from lwr_jax._xla.elementwise import computed_once
 from lwr_jax.agents.numerics import mean, moments
 from lwr_jax.loops import with_row
 
@@ -75,12 +76,13 @@ def empty(capacity: int, observations: int, codes: int) -> Replay:
 def add(replay: Replay, step: Step, terminated: Array) -> Replay:
     """Remember a step. Call `begin` before an episode's first."""
     capacity, dtype = len(replay.rows), replay.rows.dtype
-    slot = replay.added % capacity
-    rank = replay.rows[slot, -1]
-    for stride in STRIDES:
-        other = replay.added * jnp.uint32(stride) % capacity
-        better = (replay.added >= capacity) & (replay.rows[other, -1] > rank)
-        slot, rank = jnp.where(better, other, slot), jnp.where(better, replay.rows[other, -1], rank)
+    slots = replay.added * jnp.array((1, *STRIDES), jnp.uint32) % capacity
+    # One read for all: jax 0.12 splits a kernel whose loop has several independent reads of a large array.
+    ranks = computed_once(replay.rows[slots, -1])
+    slot, rank = slots[0], ranks[0]
+    for other in range(1, len(slots)):
+        better = (replay.added >= capacity) & (ranks[other] > rank)
+        slot, rank = jnp.where(better, slots[other], slot), jnp.where(better, ranks[other], rank)
     raw, gain = jnp.hstack(step, dtype=dtype), jnp.maximum(1 / (replay.steps + 1), SMOOTHING)
     average = replay.average + gain * (raw - replay.average)
     row = jnp.hstack([raw, average, terminated, gain, replay.added, rank], dtype=dtype)
