@@ -32,15 +32,15 @@ POWER_ITERATIONS = 8
 class Rule(Config, tag="growth-rule"):
     """When units are added, split and removed. Counts are of samples, each weighted by the unit's share."""
 
-    novelty: float = setting(9.3, "a unit is added where every dᵀDd exceeds this plus 4 per input", low=0)
-    split_after: float = setting(3.4, "samples before a unit may split, over √(inputs + 1)", positive=True)
-    significance: float = setting(0.66, "z-score of the errors' curvature at which a unit splits")
-    patience: float = setting(5.5, "multiple of that wait after which it splits regardless", low=1)
-    separation: float = setting(1.03, "distance of each half from the old centre, in field widths", low=0)
-    narrowing: float = setting(1.28, "factor on the halves' dᵀDd along the split", low=1)
+    novelty: float = setting(5.0, "a unit is added where every dᵀDd exceeds this plus 4 per input", low=0)
+    split_after: float = setting(3.0, "samples before a unit may split, over √(inputs + 1)", positive=True)
+    significance: float = setting(0.62, "z-score of the errors' curvature at which a unit splits")
+    patience: float = setting(3.5, "multiple of that wait after which it splits regardless", low=1)
+    separation: float = setting(1.0, "distance of each half from the old centre, in field widths", low=0)
+    narrowing: float = setting(1.24, "factor on the halves' dᵀDd along the split", low=1)
     trial: float = setting(24.0, "samples over which a unit's worth is judged, over inputs + 1", low=2)
     least_worth: float = setting(0.01, "a unit goes if that adds less than this part of the noise", low=0)
-    eviction: float = setting(1.85, "ratio of errors at which a curved unit takes another's slot", low=1)
+    eviction: float = setting(1.6, "ratio of errors at which a curved unit takes another's slot", low=1)
 
     def reach(self, inputs: int) -> float:
         """The dᵀDd beyond which an input is new, for this number of inputs."""

@@ -54,6 +54,11 @@ class State(NamedTuple):
     # `per_unit` is a tree of [..., unit] arrays, and its `variance` method gives the intervals.
     learner: Any = None
 
+    def mass_shares(self) -> Array:
+        """[unit] Each unit's part of the samples that the model remembers."""
+        mass = self.mass * self.active
+        return mass / (mass.sum() + 1e-30)
+
     def per_unit(self) -> tuple[Any, ...]:
         """Every array whose last axis is the units, as a tree."""
         return (*self[:7], self.learner and self.learner.per_unit)

@@ -31,9 +31,9 @@ RIDGE = 1e-4
 class Rule(Config, tag="own-error-rule"):
     """How fast fields follow their units' errors."""
 
-    metric_rate: float = setting(0.086, "change of log dᵀDd, over dᵀDd, for a step of 1", low=0)
-    center_rate: float = setting(0.32, "fraction of d moved for a step of 1, over the inputs", low=0)
-    max_step: float = setting(0.12, "limit on either change from one sample", low=0, high=1)
+    metric_rate: float = setting(0.115, "change of log dᵀDd, over dᵀDd, for a step of 1", low=0)
+    center_rate: float = setting(0.35, "fraction of d moved for a step of 1, over the inputs", low=0)
+    max_step: float = setting(0.15, "limit on either change from one sample", low=0, high=1)
 
 
 def descent(share: Array, error: Array, own_error: Array, noise: Array) -> Array:

@@ -12,13 +12,14 @@ STRIDE, FIRST_ROWS = 16, 32
 WARM_UP, LEAST_RATE, LARGEST_LOG_RATIO, DEVIATION_PER_GAP = 190.0, 0.0094, 2.0, 1.3
 SLOTS, GOLDEN = 128, 2654435769
 NEIGHBOURHOOD = 0.56
-LEAST_NOISE, CLOSE_ENOUGH, CLIP, SETTLING_MASS, OUTLYING = 1e-7, 1e-4, 2.9, 18.0, 2.8
+LEAST_NOISE, CLOSE_ENOUGH, CLIP, SETTLING_MASS, OUTLYING = 1e-7, 1e-4, 2.9, 15.0, 2.8
 LEAST_POWER, RIDGE = 0.15, 1e-4
 NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
-RADIUS, RATE, SIGNIFICANCE, RETURNING, AMID_THE_DATA = 2.0, 0.01, 1.7, 0.16, 0.25
-VISIT_MEMORY, MIXED, RECENCY = 1.34, 0.48, 4.2
-EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 55.0, 14.0, 3.6, 0.1, 5.3
-SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.083, 8.1, 1e-4, 0.33, 5.2
+RADIUS, RATE, SIGNIFICANCE, RETURNING, AMID_THE_DATA = 2.3, 0.017, 2.0, 0.16, 0.25
+VISIT_MEMORY, MIXED, FEW_INPUTS, WIDENING = 1.34, 0.48, 6, 0.7
+BIAS_RATE, BIASED, FORGETTING, CHANGING, SHRINKING, SHORTEST_WINDOW = 0.2, 4.0, 0.02, 0.92, 0.076, 100
+EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 48.0, 12.0, 4.3, 0.1, 5.3
+SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.067, 8.1, 1e-4, 0.47, 5.2
 SOLE_SHARE, NARROWEST, PLAIN_EVICTION = 0.99, 1e10, 4.0
 
 
@@ -57,7 +58,7 @@ class Unit:
         self.center, self.metric = np.zeros(inputs), np.eye(inputs)
         self.coefficients, self.covariance = np.zeros(inputs + 1), np.eye(inputs + 1)
         self.mass, self.noise, self.new_noise, self.power = 0.0, 1.0, 1.0, 0.0
-        self.visits, self.allowance, self.worth = 0.0, 0.0, 0.0
+        self.visits, self.allowance, self.worth, self.bias = 0.0, 0.0, 0.0, 0.0
         self.drift, self.drift_variance, self.sensitivity = np.zeros(inputs), np.zeros(inputs), 0.0
         self.clear_evidence()
 
@@ -107,7 +108,7 @@ class Adaptive:
         self.outsider, self.run, self.samples, self.draws = np.zeros(inputs + 1), 0, 0, 0
         blocks = -(-settings.stored_rows // SLOTS)
         self.rows, self.crowding = np.zeros((blocks, SLOTS, inputs + 1)), np.zeros((blocks, SLOTS))
-        self.latest = (0, 0)
+        self.latest, self.stored_at, self.window = (0, 0), np.zeros((blocks, SLOTS)), 0.0
 
     def predict(self, xs: ArrayLike) -> Floats:
         """Eq. 2 at `xs` [row, input]."""
@@ -128,13 +129,15 @@ class Adaptive:
         self.run = 0 if moved or not self.samples else self.run + 1
         begins = self.run == 0 or (self.run % STRIDE == 0 and self._warming_up())
         at = self._respond(row)
-        mixing = max(sum(unit.visits for unit in at.units) / (len(at.units) + 2) - MIXED, 0)
+        mixed, window = sum(unit.visits for unit in at.units) > MIXED * (len(at.units) + 2), self.window
         if self.run % STRIDE == 0:
-            self._learn_new(row, at, mixing > 0)
+            self._learn_new(row, at, mixed)
         rehearsed = None
-        for index in range(settings.rehearsals if self.samples and (begins or not mixing) else 0):
-            stored, crowding, chance = self._draw(index)
-            if chance < np.exp(-RECENCY * mixing * crowding):
+        for index in range(settings.rehearsals if self.samples and (begins or not mixed) else 0):
+            stored, age = self._draw(index)
+            if not mixed or (
+                age <= SHORTEST_WINDOW + window and (index == 0 or window <= self.crowding.size)
+            ):
                 rehearsed = self._learn_again(stored) or rehearsed
         turn = self.draws // (settings.rehearsals + 1) % 2
         if begins and (turn == 0 or rehearsed is None or at.nearest > self.reach):
@@ -161,15 +164,12 @@ class Adaptive:
     def _respond(self, row: Floats) -> Response:
         return Response([self.slots[slot] for slot in sorted(self.slots)], self._standardized(row)[:-1])
 
-    def _draw(self, index: int) -> tuple[Floats, float, float]:
-        turn = bits = self.draws + index
-        for _ in range(2):
-            bits = (bits ^ (bits >> 15)) * GOLDEN % 2**32
-        fraction = np.float32((turn * GOLDEN % 2**32 >> 10) / 2**22)
+    def _draw(self, index: int) -> tuple[Floats, float]:
+        fraction = np.float32(((self.draws + index) * GOLDEN % 2**32 >> 10) / 2**22)
         slot, block = divmod(
             int(fraction * np.float32(min(self.samples, self.crowding.size))), len(self.rows)
         )
-        return self.rows[block, slot].copy(), self.crowding[block, slot], (bits >> 10) / 2**22
+        return self.rows[block, slot].copy(), self.samples - self.stored_at[block, slot]
 
     def _store(self, row: Floats) -> None:
         if self.samples:
@@ -189,6 +189,7 @@ class Adaptive:
         self.crowding[block, :filled] += (1 + np.square(gaps).sum(1)) ** -2.0
         self.latest = block, filled if filled < SLOTS else int(self.crowding[block].argmax())
         self.crowding[self.latest], self.anchor, self.run = 0, row, 0
+        self.stored_at[self.latest] = self.samples
         self.samples += 1
 
     def _error(self, row: Floats, at: Response) -> tuple[float, float, Floats]:
@@ -209,6 +210,8 @@ class Adaptive:
         for unit, share, d in zip(at.units, shares, at.offset, strict=True):
             rate = min(share * (3 / (unit.mass + 4) + 1 / NOISE_MEMORY), 0.5)
             unit.new_noise *= 1 + rate * (CLIPPING_FACTOR * min(squared_error, LARGEST_SQUARE) - 1)
+            z_score = np.sign(error) * min(squared_error, LARGEST_SQUARE) ** 0.5
+            unit.bias += share * (2 * BIAS_RATE**0.5 * z_score - BIAS_RATE * unit.bias)
             unit.visits = min(unit.visits * (1 - 1 / (VISIT_MEMORY * len(shares) + 1)) + share, 1)
             most = MOST_SAVED_MIXED if mixed else MOST_SAVED * (self.inputs + 1)
             unit.allowance = min(unit.allowance + EARNED * share, most)
@@ -220,6 +223,8 @@ class Adaptive:
             unit.sensitivity = kept * unit.sensitivity + near * float(slope @ slope)
             significant = unit.drift**2 > SIGNIFICANCE**2 * unit.drift_variance
             shifts.append(significant * near * unit.drift / (unit.sensitivity + 1e-9))
+        evidence = sum(unit.bias**2 for unit in at.units) / (len(at.units) + 4)
+        self.window = self.window / (1 + SHRINKING * max(evidence - CHANGING, 0)) + 1
         self._teach(at, shares, error)
         if mixed and not self._warming_up():
             for unit, shift in zip(at.units, shifts, strict=True):
@@ -239,17 +244,14 @@ class Adaptive:
         settings, features, target_variance = self.settings, self.inputs + 1, self._relative_spread()[-1] ** 2
         for k in np.flatnonzero(shares):
             unit, share, d, feature = at.units[k], shares[k], at.offset[k], at.feature[k]
-            gap, pulled, kept = (
-                at.local[k] - at.blend,
-                unit.metric @ d,
-                1 / (1 + share / settings.memory / features),
-            )
+            memory = 1 / (1 / settings.memory + FORGETTING * max(unit.bias**2 - BIASED, 0))
+            gap, pulled, kept = at.local[k] - at.blend, unit.metric @ d, 1 / (1 + share / memory / features)
             unit.mass = unit.mass * kept + share
             unit.noise += min(2 * share / (unit.mass + 1), 1) * (error**2 / (1 + at.leverage) - unit.noise)
             noise = unit.noise + LEAST_NOISE * target_variance
 
             weight, direction = share**1.25, unit.covariance @ feature
-            leverage, erased = feature @ direction, weight / (settings.memory + weight)
+            leverage, erased = feature @ direction, weight / (memory + weight)
             total = 1 + weight * leverage - erased
             unit.covariance = unit.covariance - (weight - erased / leverage) / total * np.outer(
                 direction, direction
@@ -281,7 +283,8 @@ class Adaptive:
     def _revise(self, row: Floats, at: Response, is_new: bool) -> None:
         settings, slots, spread = self.settings, self.slots, self._relative_spread()
         distance, x = dict(zip(sorted(slots), at.distance, strict=True)), self._standardized(row)[:-1]
-        sharpness, confirmed, widening = (settings.width * spread[:-1]) ** -2.0, not slots, 1.0
+        width = settings.width * max(self.inputs / FEW_INPUTS, 1) ** WIDENING
+        sharpness, confirmed, widening = (width * spread[:-1]) ** -2.0, not slots, 1.0
         if is_new and at.nearest > self.reach:
             if slots:
                 apart = float(sharpness @ np.square(x - self._standardized(self.outsider)[:-1]))
@@ -291,6 +294,8 @@ class Adaptive:
             self.outsider = row
 
         noise = {slot: unit.noise + CLOSE_ENOUGH * spread[-1] ** 2 for slot, unit in slots.items()}
+        usual = sum(unit.mass * unit.coefficients for unit in slots.values()) + np.zeros(self.inputs + 1)
+        usual /= sum(unit.mass for unit in slots.values()) + 1e-30
         self._prune(noise)
         parent = min(slots, key=distance.__getitem__, default=0)
         unit, nearest = copy.deepcopy(slots.get(parent)) or Unit(self.inputs), distance.get(parent, np.inf)
@@ -308,7 +313,7 @@ class Adaptive:
             return
         if novel:
             unit.center, unit.metric = x, np.diag(np.clip(widening, WIDEST, 1) * sharpness)
-            unit.coefficients = np.append(np.zeros(self.inputs), self._standardized(row)[-1])
+            unit.coefficients = np.append(usual[:-1] * (widening >= 1), self._standardized(row)[-1])
             unit.covariance = np.diag(self._prior(unit))
             unit.mass, unit.noise, unit.new_noise, unit.worth = (
                 1.0,

@@ -12,9 +12,9 @@ from jax import Array
 from lwr_jax._xla.sums import contract
 
 # The radius of the neighbourhood, in spreads along each input. More is quicker, and less follows a bend.
-RADIUS = 2.0
+RADIUS = 2.3
 # The weight of a sample at its centre, and the z-score below which a shift is taken for noise.
-RATE, SIGNIFICANCE = 0.01, 1.7
+RATE, SIGNIFICANCE = 0.017, 2.0
 
 
 class Drift(NamedTuple):

@@ -15,7 +15,7 @@ from lwr_jax._xla.minima import least
 from lwr_jax.config import Allowed, Config, setting
 from lwr_jax.errors import UsageError
 from lwr_jax.lwr import growth, own_error, placement, units
-from lwr_jax.lwr.adaptive import drift, intake, pacing, rehearsal, revision, spread, step
+from lwr_jax.lwr.adaptive import change, drift, intake, pacing, rehearsal, revision, spread, step
 from lwr_jax.lwr.adaptive.state import relative_spread, started, with_statistics
 from lwr_jax.lwr.model import Scaling, State, check_size, untrained
 from lwr_jax.lwr.response import Response, respond
@@ -34,6 +34,8 @@ LEFT_BEHIND = 0.2
 NEW_REGION = 5.0
 # Beyond this many inputs a step is costly, and the rehearsals are halved.
 MANY_INPUTS = 12
+# Beyond this many inputs, fields widen by this power of their number, or each would hold too few samples.
+FEW_INPUTS, WIDENING = 6, 0.7
 
 
 @final
@@ -44,15 +46,15 @@ class Adaptive(Config, tag="lwr-adaptive"):
     stored_rows: int = setting(4096, "samples kept for rehearsal", low=1, high=2**20)
     rehearsals: int = setting(2, "stored samples learnt again after each row", low=0, high=1024)
     resolution: float = setting(0.11, "successive rows within this many spreads are one sample", low=0)
-    width: float = setting(0.65, "width of a new field, in spreads", positive=True)
-    memory: float = setting(500.0, "samples that a unit remembers, for each of its coefficients", low=1)
-    covariance: float = setting(9.2, "first diagonal of P, with d in field widths", positive=True)
+    width: float = setting(0.61, "width of a new field, in spreads, for up to 6 inputs", positive=True)
+    memory: float = setting(400.0, "samples that a unit remembers, for each of its coefficients", low=1)
+    covariance: float = setting(21.0, "first diagonal of P, with d in field widths", positive=True)
     independence: float = setting(
-        0.062, "part of its own error, beside the blend's, that β learns from", low=0, high=1
+        0.07, "part of its own error, beside the blend's, that β learns from", low=0, high=1
     )
-    attraction: float = setting(0.12, "pull of a centre to the mean of its samples", low=0, high=1)
+    attraction: float = setting(0.093, "pull of a centre to the mean of its samples", low=0, high=1)
     drift_rate: float = setting(
-        0.07, "part of a shift of the target that is followed per sample", low=0, high=1
+        0.052, "part of a shift of the target that is followed per sample", low=0, high=1
     )
     fields: own_error.Rule = setting(own_error.Rule(), "how fields follow the errors")
     growing: growth.Rule = setting(growth.Rule(), "when units come and go")
@@ -60,6 +62,10 @@ class Adaptive(Config, tag="lwr-adaptive"):
     def slots(self, inputs: int) -> int:
         """The capacity for so many inputs. More need more units, but a unit costs their square."""
         return self.capacity or (64 if inputs <= 2 else min(max(2**14 // inputs**2 // 16 * 16, 16), 128))
+
+    def field_width(self, inputs: int) -> float:
+        """The width of a new field, in spreads, for so many inputs."""
+        return self.width * max(inputs / FEW_INPUTS, 1) ** WIDENING
 
     def draws(self, inputs: int) -> int:
         """The rehearsals after each row for so many inputs: half as many where each is costly."""
@@ -162,16 +168,22 @@ def needs_room(state: State, may_refine: Array) -> Array:
 
 def _learn(config: Adaptive, state: State, row: Array, weight: Array) -> tuple[State, Array, Array]:
     inputs, learner = len(state.centers), state.learner
-    at, mixing = respond(state, row[:inputs]), pacing.mixing(learner.per_unit.pace, state.active)
+    at, mixed = respond(state, row[:inputs]), pacing.is_mixed(learner.per_unit.pace, state.active)
     prediction = state.targets.restore(at.blend)
     new_weight, begins, run = intake.classify(learner, row, weight, config.resolution)
     state = skip_unless(
-        new_weight > 0, lambda state: _learn_new(config, state, at, row, new_weight, mixing > 0), state
+        new_weight > 0, lambda state: _learn_new(config, state, at, row, new_weight, mixed), state
     )
 
+    # A mixed stream renews the store everywhere, so rows from before a change can be passed over. Once the
+    # target has stood still for as long as the store lasts, a second rehearsal adds little.
+    oldest = jnp.where(mixed, change.SHORTEST_WINDOW + learner.window, jnp.inf)
+    wanted = jnp.where(mixed, begins, weight > 0)
+    settled = mixed & (learner.window > learner.store.weight.size)
+
     def rehearse(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        stored, own_weight = rehearsal.draw(carry[0].learner.store, index, pacing.RECENCY * mixing)
-        own_weight = jnp.where(jnp.where(mixing > 0, begins, weight > 0), own_weight, 0)
+        stored, own_weight = rehearsal.draw(carry[0].learner.store, index, oldest)
+        own_weight = jnp.where(wanted & ~(settled & (index > 0)), own_weight, 0)
         return skip_unless(
             own_weight > 0, lambda carry: _learn_again(config, *carry, stored, own_weight), carry
         )
@@ -197,8 +209,12 @@ def _learn_new(
     gaps = at.offset * computed_once(1 / relative_spread(state)[:inputs, None])
     at, presence = step.taught(config, at, weight), jnp.minimum(weight, 1)
     rate = jnp.minimum(presence * at.share * (3 / (state.mass + 4) + 1 / NOISE_MEMORY), 0.5)
-    misfit = CLIPPING_FACTOR * jnp.minimum(squared_error, LARGEST_SQUARE) - 1
-    new_noise = statistics.new_noise * (1 + misfit[:, None] * rate[None])
+    squared_error = jnp.minimum(squared_error, LARGEST_SQUARE)
+    new_noise = statistics.new_noise * (1 + (CLIPPING_FACTOR * squared_error - 1)[:, None] * rate[None])
+    bias = change.observe(statistics.bias, jnp.sign(error) * jnp.sqrt(squared_error), presence * at.share)
+    window = jnp.where(
+        weight > 0, change.next_window(state.learner.window, bias, state.active), state.learner.window
+    )
 
     # Successive errors of a stream that lingers or explores agree for other reasons than a drift.
     slopes = state.coefficients[:, :-1] - (at.local - at.blend[:, None])[:, None] * at.pulled[None]
@@ -208,8 +224,9 @@ def _learn_new(
     drift_rate = jnp.where(mixed & ~state.learner.spread.warming_up(), config.drift_rate, 0)
 
     pace = pacing.after_new(statistics.pace, state.active, at.share, presence, mixed, inputs + 1)
+    state = with_statistics(state, new_noise=new_noise, bias=bias, pace=pace, drift=record)
     state = step.teach(
-        config, with_statistics(state, new_noise=new_noise, pace=pace, drift=record), at, error, weight
+        config, state._replace(learner=state.learner._replace(window=window)), at, error, weight
     )
     return state._replace(centers=state.centers + drift_rate * shift)
 

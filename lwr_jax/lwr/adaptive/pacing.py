@@ -13,11 +13,10 @@ from lwr_jax.lwr import units
 
 # A unit counts as visited for about this many new samples per unit of the model.
 VISIT_MEMORY = 1.34
-# With more than this fraction of the units visited, the stream is mixed, and stored rows that later ones have
-# crowded are passed over at this rate. More follows a change sooner, and learns less from each row.
-MIXED, RECENCY = 0.48, 4.2
+# With more than this fraction of the units visited, the stream is mixed.
+MIXED = 0.48
 # The rehearsals that a sample earns, and the most that a unit saves: per coefficient, or in a mixed stream.
-EARNED, MOST_SAVED, MOST_SAVED_MIXED = 55.0, 14.0, 3.6
+EARNED, MOST_SAVED, MOST_SAVED_MIXED = 48.0, 12.0, 4.3
 # Below this allowance a unit is at rest, unless a stored row's squared error is above so many variances.
 AT_REST, FORGOTTEN = 0.1, 5.3
 
@@ -29,10 +28,10 @@ class Pace(NamedTuple):
     allowance: Array  # [unit] rehearsals earned and not yet spent
 
 
-def mixing(pace: Pace, active: Array) -> Array:
-    """[] Above 0 if new samples have lately reached most of the `active` [unit] units."""
+def is_mixed(pace: Pace, active: Array) -> Array:
+    """[] Whether new samples have lately reached most of the `active` [unit] units."""
     count = active.sum(dtype=pace.visits.dtype)
-    return jnp.maximum(jnp.where(active, pace.visits, 0).sum() / (count + 2) - MIXED, 0)
+    return jnp.where(active, pace.visits, 0).sum() > MIXED * (count + 2)
 
 
 def after_new(pace: Pace, active: Array, share: Array, weight: Array, mixed: Array, features: int) -> Pace:

@@ -31,6 +31,8 @@ class Store(NamedTuple):
     rows: Array  # [block, column, slot] inputs and then targets, in the caller's units
     weight: Array  # [block, slot] 0 in an empty slot
     crowding: Array  # [block, slot] how many later samples have come near
+    stored_at: Array  # [block, slot] the `clock` of each row
+    clock: Array  # [] counts the samples, modulo 2³²
     size: Array  # [] rows held
     block: Array  # [] where the latest sample went
     slot: Array  # []
@@ -45,8 +47,8 @@ def empty(rows: int, inputs: int, columns: int, row_dtype: DTypeLike, dtype: DTy
     blocks, zero = -(-rows // SLOTS), jnp.zeros((), jnp.int32)
     marks = jnp.zeros((blocks, SLOTS), dtype)
     return Store(
-        *(jnp.zeros((blocks, columns, SLOTS), row_dtype), marks, marks),
-        *(zero, zero + blocks - 1, zero, zero.astype(jnp.uint32)),
+        *(jnp.zeros((blocks, columns, SLOTS), row_dtype), marks, marks, marks.astype(jnp.uint32)),
+        *(zero.astype(jnp.uint32), zero, zero + blocks - 1, zero, zero.astype(jnp.uint32)),
         *(jnp.zeros(inputs, row_dtype), jnp.zeros((), dtype), jnp.zeros((), dtype)),
     )
 
@@ -74,13 +76,13 @@ def stored_rows(store: Store) -> np.ndarray:
     return np.moveaxis(np.asarray(store.rows), 1, 2)[np.asarray(store.weight) > 0]
 
 
-def draw(store: Store, index: Array | int, recency: Array | float = 0.0) -> tuple[Array, Array]:
+def draw(store: Store, index: Array | int, oldest: Array | float = np.inf) -> tuple[Array, Array]:
     """One stored row.
 
     Args:
         store: the rows. Add to its `draws` to move on to others.
         index: which of the next draws this is.
-        recency: [] how strongly crowded rows, which later ones have repeated, are passed over.
+        oldest: [] rows that more samples than this have followed are passed over.
 
     Returns:
         The row [column], and its weight, which is 0 if the row is passed over or the store is empty.
@@ -88,8 +90,7 @@ def draw(store: Store, index: Array | int, recency: Array | float = 0.0) -> tupl
     turn = store.draws + jnp.asarray(index).astype(jnp.uint32)
     place = (_fraction(turn * jnp.uint32(GOLDEN)) * store.size.astype(jnp.float32)).astype(jnp.int32)
     slot, block = lax.div(place, jnp.int32(len(store.rows))), lax.rem(place, jnp.int32(len(store.rows)))
-    chance = jnp.exp(-recency * _entry(store.crowding, block, slot))
-    retained = _fraction(_scrambled(turn)) < chance
+    retained = (store.clock - _entry(store.stored_at, block, slot)).astype(jnp.float32) <= oldest
     return _entry(store.rows, block, slot), jnp.where(retained, _entry(store.weight, block, slot), 0)
 
 
@@ -113,6 +114,7 @@ def insert(store: Store, x: Array, weight: Array, inverse_spread: Array) -> Stor
     slot = jnp.where(store.size < blocks * SLOTS, store.size // blocks, most_crowded)
     slot = jnp.where(new, slot, store.slot)
     written = new & (jnp.arange(SLOTS) == slot)
+    stored_at = jnp.where(new, store.clock, _entry(store.stored_at, block, slot))
 
     probe = jnp.where(new & (block == 0), x, store.probe)
     nearest = least(_distances(rows, weights, probe, inverse_spread))
@@ -122,6 +124,8 @@ def insert(store: Store, x: Array, weight: Array, inverse_spread: Array) -> Stor
     return store._replace(
         weight=with_row(store.weight, block, jnp.where(written, weight, weights)),
         crowding=with_row(store.crowding, block, jnp.where(written, 0, crowding)),
+        stored_at=lax.dynamic_update_slice(store.stored_at, stored_at[None, None], (block, slot)),
+        clock=store.clock + new,
         size=jnp.minimum(store.size + new, blocks * SLOTS),
         block=block,
         slot=slot,
@@ -160,13 +164,6 @@ def _entry(array: Array, block: Array, slot: Array) -> Array:
     start = (block, *[jnp.int32(0)] * (array.ndim - 2), slot)
     entry = lax.dynamic_slice(array, start, (1, *array.shape[1:-1], 1), allow_negative_indices=False)
     return entry.reshape(array.shape[1:-1])
-
-
-def _scrambled(bits: Array) -> Array:
-    """An integer hash: a key of `jax.random` would cost as much as the rest of a step."""
-    for _ in range(2):
-        bits = (bits ^ (bits >> 15)) * jnp.uint32(GOLDEN)
-    return bits
 
 
 def _fraction(bits: Array) -> Array:

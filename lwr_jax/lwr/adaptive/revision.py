@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from lwr_jax.lwr.adaptive.learner import Adaptive
 
 # Each half of a split unit must relearn its model: it keeps this much mass, and S grows by this factor.
-SPLIT_MASS, SPLIT_INFLATION = 0.083, 8.1
+SPLIT_MASS, SPLIT_INFLATION = 0.067, 8.1
 # A new unit is at most this much wider than the spread suggests, in dᵀDd.
 WIDEST = 1e-4
 # Halves narrow further if their samples' variance along the split is below this, in squared field widths,
 # but by at most this factor. That resolves inputs that crowd into a small part of their range.
-COMPACT, MOST_ZOOM = 0.33, 5.2
+COMPACT, MOST_ZOOM = 0.47, 5.2
 
 
 def revise(
@@ -44,7 +44,7 @@ def revise(
     (inputs, _), learner, dtype = state.centers.shape, state.learner, state.centers.dtype
     statistics, spread, first = learner.per_unit, relative_spread(state), ~state.active.any()
     x, target_variance = state.inputs.standardize(row[:inputs], dtype), spread[inputs:, None] ** 2
-    sharpness = 1 / (config.width * spread[:inputs]) ** 2
+    sharpness = 1 / (config.field_width(inputs) * spread[:inputs]) ** 2
     outside = allowed & is_new & (least(distance) > config.growing.reach(inputs))
     apart = (sharpness * jnp.square(x - state.inputs.standardize(learner.outsider, dtype))).sum()
     nearest = state.centers[:, rules.most_active(distance, 1)[0]]
@@ -67,10 +67,12 @@ def revise(
         prior = config.covariance * jnp.concatenate([slopes, jnp.ones((1, 1), dtype)])
         root = own_error.recenter(root.swapaxes(0, 1), move).swapaxes(0, 1)
         root *= jnp.minimum(SPLIT_INFLATION, jnp.sqrt(prior / (rules.variances(root) + 1e-30)))[:, None]
-        flat = jnp.zeros_like(coefficients).at[:, -1, 0].set(state.targets.standardize(row[inputs:], dtype))
+        # The other units' slopes are the best guess, unless the region is on another scale.
+        usual = units.blend(state.coefficients, state.mass_shares())[..., None] * (widening >= 1)
+        level = state.targets.standardize(row[inputs:], dtype)[:, None]
         half = own_error.recenter(coefficients, move), root, SPLIT_MASS * mass, noise, new_noise
         fresh = (
-            flat,
+            usual.at[:, -1].set(level),
             jnp.diag(jnp.sqrt(prior[:, 0]))[..., None],
             jnp.ones_like(mass),
             target_variance,

@@ -27,6 +27,7 @@ class UnitStatistics(NamedTuple):
     """Running statistics of each unit."""
 
     new_noise: Array  # [*output, unit] the variance of the errors on samples not yet learnt
+    bias: Array  # [output, unit] see `change.observe`
     power: Array  # [unit] see `own_error.normalize`
     pace: Pace
     drift: Drift
@@ -39,6 +40,7 @@ class AdaptiveState(NamedTuple):
     per_unit: UnitStatistics
     spread: spread.Spread
     store: rehearsal.Store
+    window: Array  # [] samples since the target last changed
     anchor: Array  # [column] the row that began the latest sample
     run: Array  # [] rows since then, which have all stayed near it
     outsider: Array  # [input] the latest sample that no field reached
@@ -91,6 +93,7 @@ def started(state: State, stored_rows: int) -> State:
     learner = AdaptiveState(
         per_unit=UnitStatistics(
             state.noise,
+            jnp.zeros((len(shift) - inputs, capacity), dtype),
             for_units,
             Pace(for_units, for_units),
             Drift(for_inputs, for_inputs, for_units),
@@ -98,6 +101,7 @@ def started(state: State, stored_rows: int) -> State:
         ),
         spread=spread.Spread(scale, jnp.where(scale > 0, spread.WARM_UP, 0).astype(dtype)),
         store=rehearsal.empty(stored_rows, inputs, len(shift), shift.dtype, dtype),
+        window=jnp.zeros((), dtype),
         anchor=shift,
         run=jnp.zeros((), jnp.uint32),
         outsider=shift[:inputs],
@@ -108,9 +112,9 @@ def started(state: State, stored_rows: int) -> State:
 def restandardized(state: State) -> State:
     """The same model in coordinates where its units are centred and the spread of every column is 1."""
     inputs, learner, ratio = len(state.centers), state.learner, relative_spread(state)
-    along, weights = ratio[:inputs, None], state.mass * state.active + 1e-30
+    along = ratio[:inputs, None]
     level, size = state.coefficients[..., -1, :], ratio[inputs:].reshape(state.targets.shift.shape)
-    middle, mean = (units.blend(array, weights / weights.sum()) for array in (state.centers, level))
+    middle, mean = (units.blend(array, state.mass_shares()) for array in (state.centers, level))
     per_feature = jnp.append(along, 1)[:, None]
     coefficients = state.coefficients.at[..., -1, :].set(level - mean[..., None])
     spread_now = learner.spread._replace(

@@ -12,6 +12,7 @@ from lwr_jax._xla.elementwise import computed_once
 from lwr_jax._xla.minima import least
 from lwr_jax._xla.sums import add_outer, contract
 from lwr_jax.lwr import growth, own_error, rules, units
+from lwr_jax.lwr.adaptive import change
 from lwr_jax.lwr.adaptive.state import relative_spread, with_statistics
 from lwr_jax.lwr.model import State
 from lwr_jax.lwr.response import Response, track_noise
@@ -26,7 +27,7 @@ CLOSE_ENOUGH = 1e-4
 # Errors are clipped at this many standard deviations. Less resists wild targets, but slows real changes.
 CLIP = 2.9
 # Fields adapt at half speed once their unit's mass is this many samples per coefficient.
-SETTLING_MASS = 18.0
+SETTLING_MASS = 15.0
 # A sample teaches nothing if it is this many times beyond the reach of the nearest field.
 OUTLYING = 2.8
 
@@ -64,7 +65,8 @@ def teach(config: "Adaptive", state: State, at: Response, error: Array, weight: 
     Returns:
         The new model.
     """
-    features, statistics, forgetting = len(at.feature), state.learner.per_unit, 1 / config.memory
+    features, statistics = len(at.feature), state.learner.per_unit
+    forgetting = 1 / config.memory + change.forgetting(statistics.bias)
     target_variance = relative_spread(state)[features - 1 :, None] ** 2
     credit, error, gap = weight * at.share, error[:, None], at.local - at.blend[:, None]
     kept = 1 / (1 + credit * forgetting / features)
@@ -98,7 +100,7 @@ def teach(config: "Adaptive", state: State, at: Response, error: Array, weight: 
     )
 
 
-def _least_squares(root: Array, projected: Array, weight: Array, forgetting: float) -> tuple[Array, Array]:
+def _least_squares(root: Array, projected: Array, weight: Array, forgetting: Array) -> tuple[Array, Array]:
     """Eq. 5 in Potter's form, with directional forgetting: the new S, and the gain on each unit's error.
 
     A unit forgets only what it knows along x̃, so P cannot wind up while the stream explores few directions.

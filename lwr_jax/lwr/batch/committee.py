@@ -33,7 +33,7 @@ PILOT_ROWS = 10_000
 # Fewer rows with wild inputs than this are left out. More get this many units of their own.
 LEAST_WILD_ROWS, WILD_UNITS = 10, 16
 # Refinement wants its units early and distinct: factors on the online learner's waits, and on its narrowing.
-# With many inputs the first splits are mostly along noise, so fields then start wide and overlap.
+# With many inputs the first splits are mostly along noise, so fields then stay wide.
 SOONER, NARROWER = 0.33, 1.35
 
 
@@ -95,17 +95,16 @@ def fit(
 def _starting(config: Adaptive, count: int, inputs: int) -> Adaptive:
     """The online learner for shuffled rows and a refinement to come."""
     affordable = 2 ** round(math.log2(max(count / (2 * (inputs + 1) ** 1.5), 8)))
-    rule, excess = config.growing, max(inputs / FEW_INPUTS, 1)
+    rule = config.growing
     return config.replace(
         capacity=config.capacity or min(affordable, 64 if inputs <= 2 else 192, 2 * config.slots(inputs)),
         stored_rows=1,
         rehearsals=0,
-        width=config.width * excess**0.5,
         resolution=0.0,
         drift_rate=0.0,
         growing=rule.replace(
             split_after=SOONER * rule.split_after,
-            narrowing=rule.narrowing * (NARROWER if excess == 1 else 1),
+            narrowing=rule.narrowing * (NARROWER if inputs <= FEW_INPUTS else 1),
             patience=max(rule.patience / 2, 1),
         ),
     )
