@@ -20,15 +20,16 @@ class Cleaned(NamedTuple):
 
     steps: Step  # raw, or averaged if the sensors are noisy
     weight: Array  # [sample]
+    regularity: Array  # [sample] from 1 for a move that follows a linear law to 0 for one far from it
     sensor_share: Array  # [coordinate] of the variance of a raw move's error
 
 
-def clean(seen: Transitions, moves_of: Callable[[Step], Array], robust: bool) -> Cleaned:
+def clean(seen: Transitions, moves_of: Callable[[Step], Array]) -> Cleaned:
     """The samples from which to learn the moves [coordinate, sample] that `moves_of` finds in steps.
 
     A regression on noisy observations learns that everything drifts back to the mean, which hides the effect
     of the actions. The running average of the steps cancels most of such noise, but less of any other kind.
-    That is both the test for it and the cure. If `robust`, moves far from a linear law count for little.
+    That is both the test for it and the cure.
     """
     survey = draw_evenly(seen.coverage, SURVEY_SAMPLES)
     center, scale = moments(seen.raw.observation, seen.coverage)
@@ -62,7 +63,7 @@ def clean(seen: Transitions, moves_of: Callable[[Step], Array], robust: bool) ->
     share = jnp.clip((KEPT_OF_PROCESS - after / (before + 1e-30)) / (KEPT_OF_PROCESS - KEPT_OF_SENSOR), 0, 1)
     noisy = ((share > 0.6) & (deviation > 2 * floor)).any() & (settled.mean() > 0.3)
     # Many exceptions in one place, such as an episode spent against a wall, count as one.
-    regular = regular / (1 + seen.crowding * (1 - regular) ** 2) if robust else jnp.ones_like(regular)
-    weight = jnp.where(noisy, (SMOOTHING / seen.gain) ** 2, regular)
+    regular = regular / (1 + seen.crowding * (1 - regular) ** 2)
+    weight = seen.weight * jnp.where(noisy, (SMOOTHING / seen.gain) ** 2, 1)
     steps = Step(*(jnp.where(noisy, *parts) for parts in zip(seen.averaged, seen.raw, strict=True)))
-    return Cleaned(steps, seen.weight * weight, noisy * share)
+    return Cleaned(steps, weight, jnp.where(noisy, 1, regular), noisy * share)

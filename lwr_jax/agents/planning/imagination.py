@@ -12,7 +12,8 @@ from lwr_jax.agents.planning.actions import Actions
 from lwr_jax.agents.planning.endings import Endings, fit_endings
 from lwr_jax.agents.planning.model import Model
 from lwr_jax.agents.planning.regression import Coefficients
-from lwr_jax.agents.planning.replay import Transitions
+from lwr_jax.agents.planning.replay import Step, Transitions
+from lwr_jax.agents.planning.reward import Reward
 
 MARGIN = 0.1  # share of the visited range by which the models are extrapolated; past it they are constant
 ACTION_NOISE = 0.1  # on the actor's output, so that it does not come to rely on exact actions
@@ -27,6 +28,7 @@ class Simulator(NamedTuple):
     """The learnt task."""
 
     model: Model
+    reward: Reward
     endings: Endings
     actions: Actions
     bounds: Array  # [2, observation, 1] within which the models are trusted
@@ -52,8 +54,8 @@ class Rollouts(NamedTuple):
     endings: Array  # [step, rollout] chance that the episode ends with this step
 
 
-def simulator(model: Model, seen: Transitions, actions: Actions) -> Simulator:
-    """Complete `model`, whose coordinates are the observations, with what else `seen` says of the task."""
+def simulator(model: Model, reward: Reward, seen: Transitions, actions: Actions) -> Simulator:
+    """Complete `model`, whose coordinates are the observations, and `reward` with what else `seen` says."""
     low, high = extent(seen.raw.following, seen.weight)
     bounds = jnp.stack([low - MARGIN * (high - low), high + MARGIN * (high - low)])[..., None]
     lowest, usual, highest = seen.reward_range
@@ -67,15 +69,14 @@ def simulator(model: Model, seen: Transitions, actions: Actions) -> Simulator:
     stride = jnp.clip(LEAST_MOVE / (fastest + 1e-30), 1, LONGEST_STRIDE)
     some = seen.raw.observation[:, draw_evenly(seen.coverage, 256)]
     pushes = jnp.cos(jnp.outer(jnp.arange(actions.code_size) + 1.0, jnp.arange(256.0) ** 2))
-    forth, back = (
-        model.predict(regression.design(model.fields, some, sign * pushes))[:-1] for sign in (1, -1)
-    )
+    forth, back = (model.predict(regression.design(model.fields, some, sign * pushes)) for sign in (1, -1))
     authority = (jnp.sqrt(((forth - back) ** 2).mean(1) / 2) / model.fields.scale).max()
     # A reward for mere survival has no gradient where the agent is safe, and lets it drift until it is not.
     homing = jnp.where((lowest > 0.9 * highest) & (lowest > 0), usual, 0)
     home = mean(seen.raw.observation, seen.first)
+    reward_range = jnp.stack([lowest, highest])
     return Simulator(
-        model, endings, actions, bounds, jnp.stack([lowest, highest]), scale, stride, authority, home, homing
+        model, reward, endings, actions, bounds, reward_range, scale, stride, authority, home, homing
     )
 
 
@@ -93,21 +94,21 @@ def imagine(task: Simulator, actor: Coefficients, starts: Array, steps: int, key
         output = regression.predict(model.fields, actor, at)
         code = _code(task.actions, output, noise[count:], ACTION_NOISE * task.gentleness)
         effect = model.predict(regression.design(model.fields, trusted, code)._replace(shares=at.shares))
-        move = task.stride * effect[:-1] + task.stride**0.5 * model.process_noise[:, None] * noise[:count]
-        return jnp.clip(observation + move, low - 2 * scale, high + 2 * scale), (
-            observation,
-            output,
-            effect[-1],
-        )
+        move = task.stride * effect + task.stride**0.5 * model.process_noise[:, None] * noise[:count]
+        return jnp.clip(observation + move, low - 2 * scale, high + 2 * scale), (observation, output, code)
 
-    _, (observations, outputs, rewards) = lax.scan(step, starts, noise)
-    observations = observations.swapaxes(0, 1)
+    _, (observations, outputs, codes) = lax.scan(step, starts, noise)
+    observations, codes = observations.swapaxes(0, 1), codes.swapaxes(0, 1)
+    trusted = jnp.clip(observations, low[..., None], high[..., None])
+    before, taken, after = (x.reshape(len(x), -1) for x in (trusted[:, :-1], codes[:, :-1], trusted[:, 1:]))
+    real_steps = Step(before, taken, before + (after - before) / task.stride, before[0])
+    rewards = task.reward.predict(real_steps).reshape(steps, -1)
     arrivals = regression.design(model.fields, observations.reshape(count, -1))
     logit, final_reward = (part.reshape(steps + 1, -1)[1:] for part in task.endings.predict(arrivals))
     ending = jax.nn.sigmoid(logit)
     away = (((observations[:, 1:] - task.home[:, None, None]) / scale[..., None]) ** 2).mean(0)
     # A model that is extrapolated far past the best reward ever seen would be believed, and exploited.
-    rewards = jnp.minimum(rewards[:-1], task.reward_range[1] + 0.5 * task.reward_scale)
+    rewards = jnp.minimum(rewards, task.reward_range[1] + 0.5 * task.reward_scale)
     rewards -= task.homing * away / (1 + away)
     return Rollouts(observations, outputs, rewards + ending * (final_reward / task.stride - rewards), ending)
 

@@ -21,10 +21,11 @@ from lwr_jax.agents.planning.imagination import Simulator, imagine, simulator
 from lwr_jax.agents.planning.model import Fitting, fit_model
 from lwr_jax.agents.planning.regression import Coefficients, Fields
 from lwr_jax.agents.planning.replay import Transitions
+from lwr_jax.agents.planning.reward import fit_reward
 from lwr_jax.config import Config, setting
 from lwr_jax.errors import UsageError
 
-UNITS, MODEL_PASSES = 64, 8
+UNITS, MODEL_PASSES, REFITS = 64, 8, 1
 # With many observations, samples lie far apart, and narrow fields fit each episode in place of the law.
 MANY_OBSERVATIONS, WIDENING = 8, 1.5
 LIMIT_OF_INPUTS = 96  # observations and action codes: the work of a fit grows with their fourth power
@@ -85,9 +86,10 @@ class PolicyGradient(Config, tag="policy-gradient"):
     ) -> tuple[ActorCritic, Array]:
         """Fit a model with fields of `width` to `seen`, and train on it. Also gives its `error` [2]."""
         width *= WIDENING if len(plan.fields.mean) > MANY_OBSERVATIONS else 1
-        how = Fitting(plan.fields.centers.shape[1], width, MODEL_PASSES, robust=True)
+        how = Fitting(plan.fields.centers.shape[1], width, MODEL_PASSES, True, REFITS, rewards=False)
         model = fit_model(seen, lambda steps: steps.following - steps.observation, how)
-        task = simulator(model, seen, actions)
+        reward, reward_error = fit_reward(seen)
+        task = simulator(model, reward, seen, actions)
         key, for_starts, for_updates = jax.random.split(
             jax.random.wrap_key_data(plan.key, impl="threefry2x32"), 3
         )
@@ -114,7 +116,8 @@ class PolicyGradient(Config, tag="policy-gradient"):
         schedule = jnp.minimum(jnp.minimum(elapsed / 10, 1), 2 * (1.01 - elapsed / self.updates))
         turns = (jax.random.split(for_updates, self.updates), self.learning_rate * schedule)
         (heads, _), _ = lax.scan(update, (heads, adam.init(heads)), turns)
-        return ActorCritic(model.fields, heads.actor, heads.critic, jax.random.key_data(key)), model.error
+        plan = ActorCritic(model.fields, heads.actor, heads.critic, jax.random.key_data(key))
+        return plan, jnp.append(model.error, reward_error)
 
     def _loss(self, heads: Heads, task: Simulator, starts: Array, key: Array) -> Array:
         """−J and the critic's error, in units of the reward's scale. Each moves only its own head."""

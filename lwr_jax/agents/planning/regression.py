@@ -43,7 +43,7 @@ class Fields(NamedTuple):
 
     def shares(self, z: Array) -> Array:
         """w / Σw at standardised inputs `z` [input, sample], as [sample, unit]."""
-        return units.shares(_squared_distances(self.centers / self.width, z / self.width))
+        return units.shares(squared_distances(self.centers / self.width, z / self.width))
 
     def view(self, name: str, angles: int) -> ReceptiveFields:
         """The fields of what is called `name`, with the leading `angles` (cos, sin) pairs as angles."""
@@ -74,8 +74,8 @@ class Design(NamedTuple):
 def blank(inputs: int, outputs: int, count: int) -> tuple[Fields, Coefficients]:
     """`count` units over so many `inputs` and no extra ones, whose `outputs` are all 0."""
     fields = Fields(jnp.zeros(inputs), jnp.ones(inputs), jnp.zeros((inputs, count)), jnp.ones(()))
-    terms = len(_terms(jnp.zeros((inputs, 1))))
-    return fields, Coefficients(jnp.zeros((outputs, terms)), jnp.zeros((outputs, inputs + 1, count)))
+    size = len(terms(jnp.zeros((inputs, 1))))
+    return fields, Coefficients(jnp.zeros((outputs, size)), jnp.zeros((outputs, inputs + 1, count)))
 
 
 def place(x: Array, weight: Array, count: int, width: float) -> Fields:
@@ -87,7 +87,7 @@ def place(x: Array, weight: Array, count: int, width: float) -> Fields:
     z = (x[:, draw_evenly(weight, PLACEMENT_SAMPLES)] - middle[:, None]) / scale[:, None]
 
     def move(centers: Array, _: None) -> tuple[Array, Array]:
-        distance = _squared_distances(centers, z)
+        distance = squared_distances(centers, z)
         nearest = distance.min(1, keepdims=True)
         member = (distance <= nearest + 1e-6).astype(z.dtype)
         moved = (product("is,su->iu", z, member) + 1e-3 * centers) / (member.sum(0) + 1e-3)[None]
@@ -104,7 +104,7 @@ def design(fields: Fields, x: Array, extra: Array | None = None) -> Design:
     """Evaluate the fields and features at `x` [input, sample] and `extra` [extra, sample]."""
     z = fields.standardise(x)
     inputs = z if extra is None else jnp.concatenate([z, extra])
-    return Design(_terms(inputs), jnp.concatenate([inputs, jnp.ones_like(z[:1])]), fields.shares(z))
+    return Design(terms(inputs), jnp.concatenate([inputs, jnp.ones_like(z[:1])]), fields.shares(z))
 
 
 def predict(fields: Fields, coefficients: Coefficients, at: Design) -> Array:
@@ -118,7 +118,7 @@ def predict_one(fields: Fields, coefficients: Coefficients, x: Array) -> Array:
     offset = units.offsets(fields.centers, z)
     local = units.local_predictions(coefficients.local, units.features(offset, jnp.ones_like(z)))
     share = units.shares((offset**2).sum(0) / fields.width**2)
-    return units.blend(local, share) + (coefficients.shared * _terms(z[:, None]).T).sum(1)
+    return units.blend(local, share) + (coefficients.shared * terms(z[:, None]).T).sum(1)
 
 
 def fit(fields: Fields, at: Design, y: Array, weight: Array, passes: int = 0) -> Coefficients:
@@ -218,8 +218,8 @@ def _regress(gram: Array, moment: Array, squares: Array) -> tuple[Array, Array, 
     return local, common, covariance, ridge
 
 
-def _terms(inputs: Array) -> Array:
-    """φ: the products of two inputs, the inputs, then 1."""
+def terms(inputs: Array) -> Array:
+    """φ [term, sample] of `inputs` [input, sample]: the products of two, the inputs, then 1."""
     first, second = np.triu_indices(len(inputs))
     wanted = (first == second) | (len(inputs) <= MOST_CROSSED_INPUTS)
     return jnp.concatenate(
@@ -242,6 +242,6 @@ def _blend(fields: Fields, local: Array, at: Design) -> Array:
     return units.local_predictions(product("ofu,su->ofs", about_origin, at.shares), at.features)
 
 
-def _squared_distances(centers: Array, z: Array) -> Array:
-    """[sample, unit]"""
+def squared_distances(centers: Array, z: Array) -> Array:
+    """From each of `centers` [input, unit] to each of `z` [input, sample], as [sample, unit]."""
     return (z**2).sum(0)[:, None] + (centers**2).sum(0)[None] - 2 * product("is,iu->su", z, centers)
