@@ -15,7 +15,7 @@ NEIGHBOURHOOD = 0.56
 LEAST_NOISE, CLOSE_ENOUGH, CLIP, SETTLING_MASS, OUTLYING = 1e-7, 1e-4, 2.9, 15.0, 2.8
 LEAST_POWER, RIDGE = 0.15, 1e-4
 NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
-RADIUS, RATE, SIGNIFICANCE, RETURNING, AMID_THE_DATA = 2.3, 0.017, 2.0, 0.16, 0.25
+RADIUS, RATE, RECENT = 2.3, 0.034, 500.0
 VISIT_MEMORY, MIXED, FEW_INPUTS, WIDENING = 1.34, 0.48, 6, 0.7
 BIAS_RATE, BIASED, FORGETTING, CHANGING, SHRINKING, SHORTEST_WINDOW = 0.2, 4.0, 0.02, 0.92, 0.076, 100
 EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 48.0, 12.0, 4.3, 0.1, 5.3
@@ -59,7 +59,7 @@ class Unit:
         self.coefficients, self.covariance = np.zeros(inputs + 1), np.eye(inputs + 1)
         self.mass, self.noise, self.new_noise, self.power = 0.0, 1.0, 1.0, 0.0
         self.visits, self.allowance, self.worth, self.bias = 0.0, 0.0, 0.0, 0.0
-        self.drift, self.drift_variance, self.sensitivity = np.zeros(inputs), np.zeros(inputs), 0.0
+        self.drift, self.sensitivity = np.zeros(inputs), 0.0
         self.clear_evidence()
 
     def clear_evidence(self) -> None:
@@ -202,8 +202,6 @@ class Adaptive:
 
     def _learn_new(self, row: Floats, at: Response, mixed: bool) -> None:
         error, squared_error, shares = self._error(row, at)
-        vote = min(float(shares @ [1 - unit.visits for unit in at.units]) / RETURNING, 1)
-        vote *= at.leverage < AMID_THE_DATA
         slope, shifts = np.zeros(self.inputs), []
         for unit, share, d, local in zip(at.units, shares, at.offset, at.local, strict=True):
             slope += share * (unit.coefficients[:-1] - (local - at.blend) * (unit.metric @ d))
@@ -216,19 +214,19 @@ class Adaptive:
             most = MOST_SAVED_MIXED if mixed else MOST_SAVED * (self.inputs + 1)
             unit.allowance = min(unit.allowance + EARNED * share, most)
 
-            near = vote * max(1 - np.mean(np.square(d / self._relative_spread()[:-1])) / RADIUS**2, 0) ** 2
+            near = max(1 - np.mean(np.square(d / self._relative_spread()[:-1])) / RADIUS**2, 0) ** 2
             kept, latest = 1 - RATE * near, -near * error * slope
             unit.drift = kept * unit.drift + latest
-            unit.drift_variance = kept**2 * unit.drift_variance + latest**2
             unit.sensitivity = kept * unit.sensitivity + near * float(slope @ slope)
-            significant = unit.drift**2 > SIGNIFICANCE**2 * unit.drift_variance
-            shifts.append(significant * near * unit.drift / (unit.sensitivity + 1e-9))
+            shifts.append(near * unit.drift / (unit.sensitivity + 1e-9))
         evidence = sum(unit.bias**2 for unit in at.units) / (len(at.units) + 4)
         self.window = self.window / (1 + SHRINKING * max(evidence - CHANGING, 0)) + 1
         self._teach(at, shares, error)
         if mixed and not self._warming_up():
             for unit, shift in zip(at.units, shifts, strict=True):
-                unit.center = unit.center + self.settings.drift_rate * shift
+                unit.center = (
+                    unit.center + self.settings.drift_rate / (1 + (self.window / RECENT) ** 2) * shift
+                )
 
     def _learn_again(self, row: Floats) -> Response | None:
         at = self._respond(row)

@@ -15,6 +15,8 @@ BIASED, FORGETTING = 4.0, 0.02
 CHANGING, SHRINKING = 0.92, 0.076
 # The latest so many samples are rehearsed whatever the window.
 SHORTEST_WINDOW = 100
+# A change is half as recent after so many samples.
+RECENT = 500.0
 
 
 def observe(bias: Array, z_score: Array, share: Array) -> Array:
@@ -34,3 +36,8 @@ def next_window(window: Array, bias: Array, active: Array) -> Array:
     """The `window` [] in samples, one sample later, given the `bias` [output, unit] of the `active` units."""
     evidence = jnp.where(active[None], bias**2, 0).sum(1).max() / (active.sum(dtype=bias.dtype) + 4)
     return window / (1 + SHRINKING * jnp.maximum(evidence - CHANGING, 0)) + 1
+
+
+def recency(window: Array) -> Array:
+    """[] From 1 just after a change, to 0 once the `window` [] is long."""
+    return 1 / (1 + jnp.square(window / RECENT))

@@ -23,9 +23,6 @@ from lwr_jax.lwr.response import Response, respond
 # The errors on new samples are averaged over about this many. None counts as more than so many variances,
 # and the factor makes up for that, so that intervals suit errors with heavy tails as well as normal ones.
 NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
-# A sample counts fully as evidence of drift if its units' visits are this far below 1, and not at all
-# at a leverage above this.
-RETURNING, AMID_THE_DATA = 0.16, 0.25
 # A model underfits if the curvature of the errors has this z-score in this fraction of its units.
 CLEARLY_CURVED, UNDERFITTING = 3.0, 0.3
 # A stream has moved on if this fraction of the units are at rest.
@@ -54,7 +51,7 @@ class Adaptive(Config, tag="lwr-adaptive"):
     )
     attraction: float = setting(0.093, "pull of a centre to the mean of its samples", low=0, high=1)
     drift_rate: float = setting(
-        0.052, "part of a shift of the target that is followed per sample", low=0, high=1
+        0.12, "part of a shift that is followed per sample, just after a change", low=0, high=1
     )
     fields: own_error.Rule = setting(own_error.Rule(), "how fields follow the errors")
     growing: growth.Rule = setting(growth.Rule(), "when units come and go")
@@ -216,12 +213,12 @@ def _learn_new(
         weight > 0, change.next_window(state.learner.window, bias, state.active), state.learner.window
     )
 
-    # Successive errors of a stream that lingers or explores agree for other reasons than a drift.
     slopes = state.coefficients[:, :-1] - (at.local - at.blend[:, None])[:, None] * at.pulled[None]
-    vote = presence * jnp.minimum(units.blend(1 - statistics.pace.visits, at.share) / RETURNING, 1)
-    vote = jnp.where(at.leverage < AMID_THE_DATA, vote, 0)
-    record, shift = drift.follow(statistics.drift, gaps, units.blend(slopes, at.share), error, vote)
-    drift_rate = jnp.where(mixed & ~state.learner.spread.warming_up(), config.drift_rate, 0)
+    record, shift = drift.follow(statistics.drift, gaps, units.blend(slopes, at.share), error, presence)
+    # Successive errors of a stream that lingers or explores agree for other reasons than a drift.
+    drift_rate = jnp.where(
+        mixed & ~state.learner.spread.warming_up(), config.drift_rate * change.recency(window), 0
+    )
 
     pace = pacing.after_new(statistics.pace, state.active, at.share, presence, mixed, inputs + 1)
     state = with_statistics(state, new_noise=new_noise, bias=bias, pace=pace, drift=record)

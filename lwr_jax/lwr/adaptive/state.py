@@ -96,7 +96,7 @@ def started(state: State, stored_rows: int) -> State:
             jnp.zeros((len(shift) - inputs, capacity), dtype),
             for_units,
             Pace(for_units, for_units),
-            Drift(for_inputs, for_inputs, for_units),
+            Drift(for_inputs, for_units),
             growth.no_evidence(inputs, capacity, dtype),
         ),
         spread=spread.Spread(scale, jnp.where(scale > 0, spread.WARM_UP, 0).astype(dtype)),
