@@ -14,13 +14,14 @@ from lwr_jax.lwr.adaptive.pacing import Pace
 from lwr_jax.lwr.model import Scaling, State
 from lwr_jax.lwr.response import Response
 
-# Matched to 95% intervals on many streams: factors on the noise, on the leverage, which rehearsal makes too
-# small, and on the further error of new samples, half of which applies at the last leverage.
-NOISE_FACTOR, LEVERAGE_FACTOR, NEW_FACTOR, NEW_LEVERAGE = 0.87, 2.5, 2.4, 0.18
-# That further error fades within this fraction of the usual spacing from a stored row.
-ON_THE_DATA = 0.5
-# Extrapolation is half complete this many spreads, plus the usual spacing, beyond that spacing.
-EXTRAPOLATION = 1.15
+# Matched to 95% intervals on many streams: factors on the noise, and on the leverage, which rehearsal makes
+# too small.
+NOISE_FACTOR, LEVERAGE_FACTOR = 0.93, 2.2
+# Distances beyond the usual spacing of the stored rows are in units of this many spreads plus that spacing.
+# The leverage grows with their square, by the second figure.
+MARGIN, EXTRAPOLATION = 0.38, 87.0
+# How soon nothing is known: with the nearest dᵀDd, so that wide fields are trusted further, and regardless.
+BEYOND_FIELDS, BEYOND_DATA = 0.006, 0.00023
 
 
 class UnitStatistics(NamedTuple):
@@ -48,9 +49,8 @@ class AdaptiveState(NamedTuple):
     def variance(self, state: State, at: Response, x: Array) -> Array:
         """The variance of a new target about the prediction.
 
-        Amid the learnt samples it is the units' noise. As the leverage rises, it takes in the further error
-        that new samples have shown. Far from every stored row, neither the linear models' slopes nor their
-        values are trusted.
+        Amid the learnt samples it is the units' noise and leverage. Away from the stored rows the leverage
+        counts for more, and far from them neither the linear models' slopes nor their values are trusted.
 
         Args:
             state, at: the model, and its response to `x`.
@@ -61,15 +61,14 @@ class AdaptiveState(NamedTuple):
         """
         inputs, spacing = len(x), self.store.spacing
         noise, new_noise = (units.blend(array, at.share) for array in (state.noise, self.per_unit.new_noise))
-        least, unfamiliar = jnp.minimum(noise, new_noise), 1 - 1 / (1 + (at.leverage / NEW_LEVERAGE) ** 2)
-        near = NOISE_FACTOR * least * (1 + LEVERAGE_FACTOR * at.leverage)
         distance = rehearsal.nearest_distance(self.store, x, self.spread.inverse()[:inputs])
-        unfamiliar /= 1 + (ON_THE_DATA * (spacing + 0.01) / (distance + 0.01)) ** 4
-        near += NEW_FACTOR * (new_noise - least) * unfamiliar
-        excess = jnp.maximum(distance - spacing, 0) / (EXTRAPOLATION + spacing)
+        excess = jnp.square(jnp.maximum(distance - spacing, 0) / (MARGIN + spacing))
+        leverage = LEVERAGE_FACTOR * at.leverage * (1 + EXTRAPOLATION * jnp.minimum(excess, 100))
         rise = at.blend - units.blend(state.coefficients[..., -1, :], at.share)
-        unknown = rise**2 + (excess * relative_spread(state)[inputs:].reshape(rise.shape)) ** 2
-        variance = near + (1 - 1 / (1 + excess**4)) * unknown
+        unknown = rise**2 + excess * relative_spread(state)[inputs:].reshape(rise.shape) ** 2
+        remoteness = excess * (BEYOND_FIELDS * at.distance.min() + BEYOND_DATA * excess)
+        variance = NOISE_FACTOR * jnp.minimum(noise, new_noise) * (1 + leverage)
+        variance += (1 - 1 / (1 + remoteness**2)) * unknown
         return jnp.where(self.store.size > 0, variance, noise * (1 + at.leverage))
 
 

@@ -21,9 +21,9 @@ PRIOR_COVARIANCE = 10.0
 LEAST_NOISE = 1e-10
 BLOCK_ROWS = 256
 # Each unit's noise is drawn toward the overall noise with the weight of this many rows.
-NOISE_PRIOR_ROWS = 12.0
+NOISE_PRIOR_ROWS = 3.0
 # No squared error counts as more than this many variances, in each of these passes over the rows.
-LARGEST_SQUARE, NOISE_PASSES = 16.0, 5
+LARGEST_SQUARE, NOISE_PASSES = 16.0, 10
 
 matmul = functools.partial(jnp.matmul, precision="highest")
 
