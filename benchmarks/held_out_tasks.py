@@ -140,3 +140,84 @@ class SpringChain(Environment):
         state = jnp.concatenate([position + 0.2 * speed, speed])
         cost = (state**2).sum() + 0.1 * (push**2).sum()
         return state, Outcome(self._observe(state), -1e-3 * cost, False, False, cost < 0.5)
+
+
+class Rover(Environment):
+    """Drive a two-wheeled rover to a beacon that is somewhere else in each episode. Lengths are in metres.
+
+    Observation: its place, the cosine and sine of its heading, and the beacon's place. The actions are the
+    wheels' speeds, and a step pays more the nearer the beacon is.
+    """
+
+    max_steps: int = 80
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(unbounded(6), Box((-1.5, -1.5), (1.5, 1.5)))
+
+    def _observe(self, state: Array) -> Array:
+        return jnp.concatenate([state[:2], jnp.stack([jnp.cos(state[2]), jnp.sin(state[2])]), state[3:]])
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        state = jnp.array([3, 3, jnp.pi, 3, 3]) * jax.random.uniform(key, (5,), minval=-1)
+        return state, self._observe(state)
+
+    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Outcome]:
+        left, right = jnp.clip(action, -1.5, 1.5) + 0.05 * jax.random.normal(key, (2,))
+        speed, heading = (left + right) / 2, state[2]
+        rates = jnp.stack([speed * jnp.cos(heading), speed * jnp.sin(heading), right - left])
+        state = state.at[:3].add(0.15 * rates)
+        distance = jnp.linalg.norm(state[:2] - state[3:])
+        return state, Outcome(self._observe(state), jnp.exp(-distance), False, False, distance < 0.3)
+
+
+class Crane(Environment):
+    """Bring a hanging load over the origin and stop its swing, by pushing a trolley either way or not at all.
+
+    Observation: the trolley's place (m), the rope's angle, their rates, and a steady wind. The cost is noisy.
+    """
+
+    max_steps: int = 100
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(unbounded(5), 3)
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        state = jnp.array([6, 0.1, 0, 0, 0.3]) * jax.random.uniform(key, (5,), minval=-1)
+        return state, state
+
+    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Outcome]:
+        _, angle, speed, swing, wind = state
+        push = action - 1.0 - 0.1 * speed
+        rates = jnp.stack([speed, swing]) + 0.2 * jnp.stack(
+            [push, ((wind - push) * jnp.cos(angle) - 9.81 * jnp.sin(angle)) / 4]
+        )
+        state = jnp.concatenate([state[:2] + 0.2 * rates, rates, state[4:]])
+        off = jnp.abs(state[0] + 4 * jnp.sin(state[1]))
+        cost = off + 2 * jnp.abs(state[3]) + 0.3 * jax.random.normal(key)
+        return state, Outcome(state, -cost, False, False, off < 0.2)
+
+
+class Docking(Environment):
+    """Fly a craft from about 50 m to within 3 m of a port, by three thrusters. Arriving ends the episode.
+
+    A step costs 1, and a fiftieth of the distance. Leaving a sphere of 150 m also ends it, at a cost of 500.
+    """
+
+    max_steps: int = 120
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(unbounded(6), Box((-0.2,) * 3, (0.2,) * 3))
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        state = jnp.pad(30 * jax.random.normal(key, (3,)).clip(-2, 2), (0, 3))
+        return state, state
+
+    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Outcome]:
+        speed = state[3:] + jnp.clip(action, -0.2, 0.2)
+        state = jnp.concatenate([state[:3] + speed, speed])
+        distance = jnp.linalg.norm(state[:3])
+        docked, lost = distance < 3, distance > 150
+        return state, Outcome(state, -1 - distance / 50 - 500 * lost, docked | lost, False, docked)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 import lwr_jax
 from benchmarks import harness
-from benchmarks.held_out_tasks import Kiln, Lander, Quadrotor, SpringChain, Warehouse
+from benchmarks.held_out_tasks import Crane, Docking, Kiln, Lander, Quadrotor, Rover, SpringChain, Warehouse
 from benchmarks.references import Policy, dynamic_programming, mean_return, regulator
 from benchmarks.user_tasks import Cliff, Maze, NoisyCar, PointMass
 from lwr_jax import envs
@@ -41,6 +42,24 @@ def _point_mass(task: PointMass) -> Policy:
     ).sum()
 
 
+def _turn_and_drive(task: Rover) -> Policy:
+    def policy(observation: Array) -> Array:
+        (east, north), (cos, sin) = observation[4:] - observation[:2], observation[2:4]
+        ahead, aside = east * cos + north * sin, north * cos - east * sin
+        speed, turn = jnp.clip(4 * ahead, -1.5, 1.5), 3 * jnp.arctan(aside / (ahead + 1e-9))
+        return jnp.stack([speed - turn, speed + turn])
+
+    return policy
+
+
+def _damp_the_swing(task: Crane) -> Policy:
+    return lambda state: jnp.clip(jnp.round(state @ jnp.array([-1.2, 1, -2, 2, -0.6])) + 1, 0, 2).astype(int)
+
+
+def _close_in(task: Docking) -> Policy:
+    return lambda state: -0.5 * jnp.sign(state[:3]) * jnp.sqrt(jnp.abs(state[:3])) - state[3:]
+
+
 CASES = {
     "puddle": Case(envs.PuddleWorld(), 200, dynamic_programming),
     "maze-1": Case(Maze(walls=1), 200, dynamic_programming),
@@ -67,6 +86,9 @@ CASES = {
     "spring-chain": Case(
         SpringChain(), 50, lambda task: regulator(task, 1, 4e-5, scale=np.repeat([1e4, 1e-2], 8))
     ),
+    "rover": Case(Rover(), 50, _turn_and_drive),
+    "crane": Case(Crane(), 50, _damp_the_swing),
+    "docking": Case(Docking(), 50, _close_in),
 }
 
 
