@@ -59,3 +59,8 @@ def inverse(matrices: Array) -> Array:
         return jnp.where(in_row, row, jnp.where(in_column, 0, a) - column * row)
 
     return lax.fori_loop(0, len(index), eliminate, matrices)
+
+
+def inverse_of_one(matrix: Array) -> Array:
+    """`inverse` of one `matrix` [n, n]."""
+    return inverse(matrix[None, ..., None])[0, ..., 0]

@@ -104,13 +104,12 @@ def imagine(task: Simulator, actor: Coefficients, starts: Array, steps: int, key
     real_steps = Step(before, taken, before + (after - before) / task.stride, before[0])
     rewards = task.reward.predict(real_steps).reshape(steps, -1)
     arrivals = regression.design(model.fields, observations.reshape(count, -1))
-    logit, final_reward = (part.reshape(steps + 1, -1)[1:] for part in task.endings.predict(arrivals))
-    ending = jax.nn.sigmoid(logit)
+    ending, final_reward = (part.reshape(steps + 1, -1)[1:] for part in task.endings.predict(arrivals))
     away = (((observations[:, 1:] - task.home[:, None, None]) / scale[..., None]) ** 2).mean(0)
     # A model that is extrapolated far past the best reward ever seen would be believed, and exploited.
     rewards = jnp.minimum(rewards, task.reward_range[1] + 0.5 * task.reward_scale)
     rewards -= task.homing * away / (1 + away)
-    return Rollouts(observations, outputs, rewards + ending * (final_reward / task.stride - rewards), ending)
+    return Rollouts(observations, outputs, (1 - ending) * rewards + final_reward / task.stride, ending)
 
 
 @jax.custom_vjp

@@ -30,7 +30,7 @@ UNITS, MODEL_PASSES, REFITS = 64, 8, 1
 MANY_OBSERVATIONS, WIDENING = 8, 1.5
 LIMIT_OF_INPUTS = 96  # observations and action codes: the work of a fit grows with their fourth power
 # Rollouts start from so many remembered observations, of which a share began an episode, with some jitter.
-STARTS, FIRST_STEP_SHARE, JITTER = 2048, 0.1, 0.15
+STARTS, FIRST_STEP_SHARE, JITTER = 2048, 0.1, 0.3
 TRACE_DECAY = 0.95  # λ
 # Outputs past this are penalised, since tanh would pass no gradient to bring them back.
 SATURATED, SATURATION_COST = 1.5, 0.04
@@ -127,7 +127,8 @@ class PolicyGradient(Config, tag="policy-gradient"):
         shape = imagined.observations.shape[1:]
         estimates = regression.predict(fields, heads.critic, lax.stop_gradient(at)).reshape(shape)
         values = regression.predict(fields, lax.stop_gradient(heads.critic), at).reshape(shape)
-        ranges = jnp.stack([task.reward_range, (1 - gamma) * task.endings.reward_range])
+        finals = task.endings.reward_range
+        ranges = jnp.stack([task.reward_range, (1 - gamma) * jnp.stack([finals.min(), finals.max()])])
         values = jnp.clip(values, jnp.minimum(ranges[:, 0], 0).sum(), jnp.maximum(ranges[:, 1], 0).sum())
 
         def back(later: Array, step: tuple[Array, Array, Array]) -> tuple[Array, Array]:
@@ -155,7 +156,8 @@ def _starts(seen: Transitions, fields: Fields, key: Array) -> Array:
     weight = (1 - FIRST_STEP_SHARE) * seen.coverage / seen.coverage.sum()
     weight += FIRST_STEP_SHARE * seen.first / (seen.first.sum() + 1e-30)
     starts = seen.raw.observation[:, draw_evenly(weight, STARTS)]
-    return starts + JITTER * fields.scale[:, None] * jax.random.normal(key, starts.shape, starts.dtype)
+    jitter = JITTER * (jnp.arange(STARTS) % 8 / 4).astype(starts.dtype)[None] * fields.scale[:, None]
+    return starts + jitter * jax.random.normal(key, starts.shape, starts.dtype)
 
 
 def _carried_over(plan: ActorCritic, task: Simulator, starts: Array) -> Heads:

@@ -14,6 +14,8 @@ CELLS_PER_DEVIATION = 4
 STRIDES = (2654435761, 2246822519)
 # Gain of the running average of an episode's steps. Less removes more noise, and blurs the dynamics more.
 SMOOTHING = 0.2
+# An ending is a goal if it pays more than so many usual steps would: the agent is better off for it.
+STEPS_SAVED = 50
 
 
 class Step(NamedTuple):
@@ -58,6 +60,11 @@ class Transitions(NamedTuple):
     def going_on(self) -> Array:
         """`weight`, but 0 for the steps that terminated an episode."""
         return self.weight * (1 - self.terminated)
+
+    @property
+    def goals(self) -> Array:
+        """1 [sample] for each step that ended an episode in a way worth reaching, and else 0."""
+        return self.terminated * (self.raw.reward > STEPS_SAVED * self.reward_range[1])
 
     @property
     def reward_range(self) -> tuple[Array, Array, Array]:

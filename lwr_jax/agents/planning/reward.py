@@ -15,16 +15,16 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from lwr_jax.agents.numerics import RESOLUTION, draw_evenly, inverse, mean, moments, product
+from lwr_jax.agents.numerics import RESOLUTION, draw_evenly, inverse_of_one, mean, moments, product
 from lwr_jax.agents.planning import regression
 from lwr_jax.agents.planning.model import held_out
 from lwr_jax.agents.planning.replay import Step, Transitions
 
 UNITS = 32
 # The evidence is that of so many samples, and is ascended in so many steps. More are surer, and slower.
-SAMPLES, STEPS, LEARNING_RATE = 512, 100, 0.15
+SAMPLES, STEPS, LEARNING_RATE = 512, 100, 0.2
 # A prior against turning A away from the axes, since most rewards are written in single observations.
-MIXING_COST = 750.0
+MIXING_COST = 100.0
 # The least ratio of the noise's variance to a coefficient's, which keeps the solution within float32.
 LEAST_RIDGE = 1e-3
 
@@ -133,7 +133,7 @@ def _solved(reward: Reward, steps: Step, weight: Array) -> tuple[Array, Array]:
     weighted = features * weight[None]
     gram = product("fs,gs->fg", weighted, features)
     gram += jnp.diag(ridge + RESOLUTION * jnp.diag(gram))
-    covariance = inverse(lax.stop_gradient(gram)[None, ..., None])[0, ..., 0]
+    covariance = inverse_of_one(lax.stop_gradient(gram))
     coefficients = lax.stop_gradient(
         product("fg,g->f", covariance, product("fs,s->f", weighted, steps.reward))
     )

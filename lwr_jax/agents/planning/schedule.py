@@ -12,8 +12,6 @@ from lwr_jax.agents.planning.replay import Transitions
 LONGEST_PAUSE = 100  # episodes between plans
 SETTLING_EPISODES = 100  # after so many, the pause has grown to twice the share `slowing` of them
 MISS = 8  # an episode that misses a known goal brings the next plan nearer by as much as so many others
-# An ending is a goal if it pays more than so many usual steps would: the agent is better off for it.
-STEPS_SAVED = 50
 # The bonus for novelty has halved after so many goals, or so many episodes of a task that needs no search.
 HALVING_GOALS, HALVING_EPISODES, LEAST_BONUS = 3, 10, 0.15
 
@@ -49,7 +47,7 @@ def outlook(seen: Transitions) -> Outlook:
     law = regression.fit_linear(effort, reward, seen.going_on)
     sparse = robust_deviation(reward - product("of,fs->os", law, effort), seen.going_on)[0] <= 0.01 * size
     sparse &= usual <= 0
-    goals = ((seen.terminated > 0) & (seen.raw.reward > STEPS_SAVED * usual)).sum()
+    goals = seen.goals.sum()
     return Outlook(sparse, goals, sparse & (goals == 0), jnp.where(size > 0, size, 1))
 
 
