@@ -1,14 +1,16 @@
 """Mountain Car and its agents."""
 
 from lwr_jax.agents.base import Agent
-from lwr_jax.agents.planning import Planner
+from lwr_jax.agents.planning import Planner, ValueIteration
 from lwr_jax.agents.sarsa import Sarsa
 from lwr_jax.agents.values import AdaptiveModels, BlendedModels, PaperModels, Table, Tiles
 from lwr_jax.envs.mountain_car import MountainCar
 from lwr_jax.sweeps.preset import Methods, Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
-PLANNER = Planner(capacity=4096)  # Enough for this task, and quicker.
+# The memory is enough for this task, and quicker. The lattice blurs the edge where one swing just suffices,
+# and a low γ makes the agent bold enough to take it.
+PLANNER = Planner(capacity=4096, critic=ValueIteration(gamma=0.94))
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )

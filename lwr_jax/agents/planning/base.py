@@ -114,7 +114,7 @@ class PlanningAgent(Agent):
             or choices > MOST_LATTICE_CHOICES
         ):
             return None, True
-        coarse = not actions.discrete and size - angles + actions.size > MOST_COORDINATES
+        coarse = size - angles + actions.size > MOST_COORDINATES and not self.nodes
         return angles, coarse or angles > self.angles
 
     def noise(self, key: Array, spaces: Spaces, steps: int) -> Array:
@@ -144,9 +144,9 @@ class PlanningAgent(Agent):
         view, on_lattice = schedule.outlook(seen), state.on_lattice
         if state.lattice:
             chart, found = (state.lattice.chart, True) if self.angles else state.lattice.chart.paired(seen)
-            # A lattice searches better, and a gradient controls more finely.
+            # A coarse lattice searches better, and a gradient controls more finely.
             if state.gradient:
-                on_lattice = found & (state.actions.discrete | view.sparse)
+                on_lattice = found & (view.sparse | (state.actions.discrete and state.lattice.lattice.fine))
 
         def by_lattice() -> PlanningState:
             assert state.lattice

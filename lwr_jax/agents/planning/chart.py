@@ -77,16 +77,14 @@ class Chart(NamedTuple):
         both = self.coordinates(jnp.hstack([seen.raw.observation, seen.raw.following]))
         least, most = extent(both, jnp.tile(seen.weight, 2))
         bottom, top = self.box[:, self.order[self.angles :]]
+        lowest, highest = self._relevant(seen)
+        least = jnp.where(bottom > -UNBOUNDED, least, jnp.maximum(least, lowest))
+        most = jnp.where(top < UNBOUNDED, most, jnp.minimum(most, highest))
         low = jnp.maximum(least - MARGIN * (most - least), jnp.minimum(bottom, least))
         high = jnp.minimum(most + MARGIN * (most - least), jnp.maximum(top, most))
         if trimmed:
             middle, deviation = moments(both, jnp.tile(seen.coverage, 2))
             low, high = (jnp.clip(middle + side * DEVIATIONS * deviation, low, high) for side in (-1, 1))
-        least, most = self._relevant(seen)
-        low, high = (
-            jnp.where(bottom > -UNBOUNDED, low, jnp.maximum(low, least)),
-            jnp.where(top < UNBOUNDED, high, jnp.minimum(high, most)),
-        )
         high = jnp.where(high > low, high, low + jnp.abs(low) + 1)
         is_angle = jnp.arange(len(low)) < self.angles
         return self._replace(low=jnp.where(is_angle, -jnp.pi, low), high=jnp.where(is_angle, jnp.pi, high))

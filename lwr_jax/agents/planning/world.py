@@ -25,6 +25,8 @@ EXCEPTION_PRIOR, REWARD_PRIOR = 0.01, 0.1
 SUSPECT, SUSPICION = 0.003, 0.5
 # The kernel's product over the axes stays above exp(−60), so that no count underflows in float32.
 FAINTEST = 60.0
+# A coarse lattice's nodes are far apart, so its tallies fade this many times faster from one to the next.
+COARSE_DECAY = 2
 
 
 class Exceptions(NamedTuple):
@@ -146,6 +148,6 @@ def _nearby(
         .T
     )
     sums /= jnp.maximum((sums[0] + sums[1]) / votes, 1)[None]
-    distance = jnp.abs(lattice.gaps()) * (lattice.side - 1)
+    distance = jnp.abs(lattice.gaps()) * (lattice.side - 1) * (1 if lattice.fine else COARSE_DECAY)
     kernels = jnp.exp(-jnp.minimum(distance, FAINTEST / lattice.dimensions))
     return spread(sums.reshape(-1, lattice.size), kernels).reshape(len(channels), tables, -1)
