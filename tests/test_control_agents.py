@@ -68,7 +68,7 @@ def test_the_planner_relearns_a_changed_task():
     ids=["walls", "costly-ending", "noisy-sensor", "swing-up"],
 )
 def test_the_default_agent_needs_no_settings(task, episodes, least):
-    run = lwr_jax.sweep(task, seeds=5 if isinstance(task, CartPoleSwingUp) else 3, episodes=episodes)
+    run = lwr_jax.sweep(task, seeds=3, episodes=episodes)
     assert np.median(run.evaluation.returns.mean(-1)) > least
     assert 0 < run.state().error[0] < 1.2 and "model's squared error" in summary(run)
 

@@ -13,7 +13,9 @@ from lwr_jax.agents.planning.chart import first_chart
 from lwr_jax.agents.planning.cleaning import clean
 from lwr_jax.agents.planning.endings import fit_endings
 from lwr_jax.agents.planning.lattice import Lattice, side_within
+from lwr_jax.agents.planning.model import Fitting, fit_model
 from lwr_jax.agents.planning.replay import Step
+from lwr_jax.agents.planning.reward import fit_reward
 from lwr_jax.agents.planning.world import Arrivals, Forecast
 from lwr_jax.envs import Acrobot, Box, CartPoleSwingUp, MountainCar, Pendulum, Spaces
 from lwr_jax.errors import UsageError
@@ -25,9 +27,15 @@ def box(size, reach=1.0):
     return Box((-reach,) * size, (reach,) * size)
 
 
-def remembered(path, codes, terminated=None, capacity=None):
+def move(steps):
+    return steps.following - steps.observation
+
+
+def remembered(path, codes, terminated=None, capacity=None, rewards=0.0):
     """The transitions along `path` [step + 1, observation], as one episode."""
-    steps = Step(*(jnp.asarray(x, float) for x in (path[:-1], codes, path[1:], np.zeros(len(codes)))))
+    steps = Step(
+        *(jnp.asarray(x, float) for x in (path[:-1], codes, path[1:], rewards + np.zeros(len(codes))))
+    )
     ends = jnp.zeros(len(codes), bool) if terminated is None else terminated
 
     @jax.jit
@@ -124,7 +132,7 @@ def test_noisy_sensors_are_told_from_noisy_dynamics_and_hide_no_law(sensor, proc
     for push in pushes:
         path.append(0.98 * path[-1] + 0.02 * push + process * random.normal())
     seen = remembered((path + sensor * random.normal(size=4001))[:, None], pushes[:, None])
-    steps, weight, share = jax.jit(lambda: clean(seen, lambda s: s.following - s.observation, True))()
+    steps, weight, _, share = jax.jit(lambda: clean(seen, move))()
     inputs = np.sqrt(weight) * np.vstack([steps.observation, steps.code])
     law = np.linalg.lstsq(inputs.T, np.sqrt(weight) * (steps.following - steps.observation)[0])[0]
     np.testing.assert_allclose(share, sensor > 0, atol=0.15)
@@ -138,9 +146,61 @@ def test_endings_are_learnt_on_both_sides():
     @jax.jit
     def chance(points):
         fields = regression.place(seen.raw.observation, seen.weight, 4, 1.0)
-        return jax.nn.sigmoid(fit_endings(fields, seen).predict(regression.design(fields, points))[0])
+        return fit_endings(fields, seen).predict(regression.design(fields, points))[0]
 
     np.testing.assert_allclose(chance(jnp.array([[-1.0, 0, 1], [0, 1, 0]])), [1, 0, 1], atol=0.05)
+
+
+def test_a_goal_and_a_surrounding_failure_are_told_apart_and_no_goal_is_made_up():
+    path = np.random.default_rng(0).normal(size=(2001, 2))
+    goal, failure = np.hypot(*path[1:].T) < 0.5, np.hypot(*path[1:].T) > 2.3
+    seen = remembered(path, np.zeros((2000, 1)), goal | failure, rewards=10.0 * goal - 100 * failure - 1)
+
+    @jax.jit
+    def predict(points, made_up):
+        fields = regression.place(seen.raw.observation, seen.weight, 4, 1.0)
+        endings = fit_endings(fields, seen)
+        endings = endings._replace(logit=endings.logit.at[0, -1].add(made_up))
+        return endings.predict(regression.design(fields, points))
+
+    points = jnp.array([[0, 1.4, -4], [0, 0, 1]])
+    chance, reward = predict(points, 0.0)
+    np.testing.assert_allclose(chance, [0.85, 0, 1], atol=0.15)
+    np.testing.assert_allclose(reward, chance * np.array([9, 0, -101]), atol=0.1)
+    assert predict(points, 1e3)[0][1] < 0.05
+
+
+@pytest.mark.parametrize("moment", [0, 1], ids=["departure", "arrival"])
+def test_a_narrow_peak_of_reward_is_resolved_among_irrelevant_observations(moment):
+    random = np.random.default_rng(0)
+    path, codes = 50 * random.normal(size=(1501, 6)), random.uniform(-1, 1, (1500, 1))
+    where = path[moment:][:1500]
+    rewards = np.exp(-np.hypot(where[:, 0] - where[:, 3], where[:, 1]) / 40) - 0.1 * codes[:, 0] ** 2
+    reward, error = jax.jit(fit_reward)(remembered(path[:1001], codes[:1000], rewards=rewards[:1000]))
+    fresh = Step(path[1000:-1].T, codes[1000:].T, path[1001:].T, rewards[1000:])
+    assert np.mean(np.square(reward.predict(fresh) - fresh.reward)) < 0.01 * rewards.var()
+    assert 0 < error < 0.01
+
+
+def test_a_constant_reward_is_learnt_as_one():
+    path = np.random.default_rng(0).normal(size=(1001, 6))
+    seen = remembered(path, np.zeros((1000, 1)), rewards=3.0)
+    np.testing.assert_allclose(jax.jit(fit_reward)(seen)[0].predict(seen.raw), 3, rtol=1e-5)
+
+
+def test_a_refit_takes_back_moves_on_a_curve_but_not_wild_ones():
+    random = np.random.default_rng(0)
+    seen = remembered(random.normal(size=(2001, 1)), np.zeros((2000, 1)))
+    x, wild = seen.raw.observation, random.random(2000) < 0.03
+    law = 0.1 * x + np.maximum(x - 1, 0) ** 2 + 0.01 * random.normal(size=x.shape)
+    steps = seen.raw._replace(following=x + law + 5 * wild[None])
+
+    def miss(refits):
+        how = Fitting(16, 0.9, 8, True, refits, rewards=False)
+        model = jax.jit(lambda: fit_model(seen._replace(raw=steps, averaged=steps), move, how))()
+        return np.abs(model.residuals[0])[~wild & (x[0] > 1.5)].mean()
+
+    assert miss(1) < min(miss(0) / 2, 0.05)
 
 
 @pytest.mark.parametrize("on_a_circle", [True, False])
@@ -182,7 +242,8 @@ def test_coordinates_turn_pairs_into_angles_and_back():
     [
         (MountainCar().spaces, True, False),
         (Pendulum().spaces, True, False),
-        (Spaces(box(4, math.inf), 2), True, False),
+        (Spaces(box(3, math.inf), 2), True, False),
+        (Spaces(box(4, math.inf), 2), True, True),
         (Acrobot().spaces, True, True),
         (CartPoleSwingUp().spaces, True, True),
         (Spaces(box(6, math.inf), 3), False, True),

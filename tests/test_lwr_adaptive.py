@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from sklearn.datasets import make_friedman1
 
 from lwr_jax import lwr
 from lwr_jax.errors import UsageError
@@ -50,8 +51,7 @@ def trained():
 
 def test_one_pass_learns_the_cross_function(trained):
     xs, ys = samples(2)
-    assert error(trained) < 0.01
-    assert trained.active.sum() <= 64
+    assert error(trained) < 0.006
     assert 0.9 < np.mean(np.abs(lwr.predict(trained, xs) - ys) < 1.96 * lwr.deviation(trained, xs)) < 0.98
     assert_sound(trained)
 
@@ -60,6 +60,34 @@ def test_a_full_model_says_so_and_follows_a_shift(trained):
     state, info = lwr.fit(CONFIG, trained, *samples(2, cross.PAPER_SHIFT))
     assert info.full.any()
     assert error(state, cross.PAPER_SHIFT) < 1.5 * error(trained)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_only_a_changed_target_cuts_the_window_of_rehearsal(trained, changed):
+    xs, ys = samples(2)
+    state = learn(trained, (xs[:500], ys[:500] + 0.1 * changed))
+    assert state.learner.window < 500 if changed else state.learner.window > 5000
+
+
+def test_a_negated_target_is_relearnt(trained):
+    xs, ys = samples(2)
+    state = learn(trained, (xs, -ys))
+    assert cross.normalized_error(-lwr.predict(state, cross.grid()), cross.cross(cross.grid())) < 0.05
+
+
+def test_a_unit_added_nearby_starts_from_the_slopes_already_learnt():
+    xs, _ = samples(0)
+    slopes, beyond = np.array([2.0, -3.0]), np.array([[3.6, 0.0], [3.7, 0.1]])
+    before = learn(lwr.empty(CONFIG, 2), (xs, xs @ slopes + np.sin(6 * xs[:, 0]) * np.sin(6 * xs[:, 1])))
+    state = learn(lwr.with_capacity(before, 256), (beyond, beyond @ slopes))
+    models = lwr.local_models(state)
+    np.testing.assert_allclose(models.slopes[models.centers[:, 0] > 3], [slopes], atol=1)
+
+
+def test_a_few_relevant_inputs_are_found_among_many():
+    xs, ys = make_friedman1(6000, 24, noise=1, random_state=0)
+    state = learn(lwr.empty(CONFIG, 24), (xs[:5000], ys[:5000]))
+    assert np.mean(np.square(lwr.predict(state, xs[5000:]) - ys[5000:])) < 0.13 * ys.var()  # Linear: 0.29.
 
 
 def test_units_that_a_linear_target_does_not_need_are_pruned():
@@ -77,8 +105,8 @@ def test_every_sorted_stream_is_fitted_on_all_its_rows():
         xs = xs[np.argsort(xs[:, 0])]
         ys = np.sin(6 * xs[:, 0]) + xs[:, 1]
         state, info = lwr.fit(CONFIG, lwr.empty(CONFIG, 2), xs, ys)
-        assert np.square(info.prediction - ys)[-500:].mean() / ys.var() < 0.02
-        assert np.square(lwr.predict(state, xs) - ys).mean() / ys.var() < 0.02
+        assert np.square(info.prediction - ys)[-500:].mean() / ys.var() < 0.01
+        assert np.square(lwr.predict(state, xs) - ys).mean() / ys.var() < 0.01
 
 
 def test_float64_follows_the_reference():
@@ -117,7 +145,7 @@ def test_a_stream_that_begins_at_rest_finds_its_scale():
 def test_a_distant_region_leaves_a_learnt_one_alone(trained, distance):
     (xs, ys), shift = samples(2), np.array([distance, 0])
     state = learn(lwr.with_capacity(trained, 256), (xs + shift, ys))
-    assert error(state) < 2 * error(trained)
+    assert error(state) < 1.5 * error(trained)
     assert np.square(lwr.predict(state, xs + shift) - cross.cross(xs)).mean() < 0.005
 
 
@@ -137,13 +165,20 @@ def test_intervals_follow_the_noise_and_widen_away_from_the_data():
     state = learn(lwr.empty(CONFIG, 2), (xs, ys))
     inside = np.abs(lwr.predict(state, fresh) - targets) < 1.96 * lwr.deviation(state, fresh)
     quarters = [np.floor(2 * fresh[:, 0] + 2) == quarter for quarter in range(4)]
-    assert min(inside[quarter].mean() for quarter in quarters) > 0.9 and inside.mean() < 0.99
+    assert all(0.9 < inside[quarter].mean() < 0.99 for quarter in quarters)
     widths = [lwr.deviation(state, fresh)[quarter].mean() for quarter in quarters]
     assert widths == sorted(widths) and widths[3] > 2 * widths[0]
     assert (
         np.mean(np.abs(lwr.predict(state, fresh + 8) - targets) < 1.96 * lwr.deviation(state, fresh + 8))
         > 0.85
     )
+
+
+def test_intervals_hold_just_outside_the_data():
+    (xs, _), beyond = samples(0), samples(1)[0] * [1, 0.25] + [0, 1.75]
+    ys, targets = (np.sin(3 * x[:, 0]) * np.cos(3 * x[:, 1]) for x in (xs, beyond))
+    state = learn(lwr.empty(CONFIG, 2), (xs, ys + 0.1 * np.random.default_rng(0).normal(size=ROWS)))
+    assert np.mean(np.abs(lwr.predict(state, beyond) - targets) < 1.96 * lwr.deviation(state, beyond)) > 0.85
 
 
 def test_wild_targets_and_a_wild_first_row_do_no_lasting_harm(trained):

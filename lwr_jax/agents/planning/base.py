@@ -30,6 +30,8 @@ RANDOM_STEPS_AN_INPUT = 30
 # a chance of about 1 / n, which carries it farther than independent draws would (εz-greedy exploration).
 EXPLORING_CHANCE, LONGEST_HOLD = 0.05, 16
 MOST_LATTICE_CHOICES = 32
+# A gradient only improves on the last plan, where a lattice solves the model, so its pauses are shorter.
+GRADIENT_PAUSE = 0.65
 
 
 class PlanningState(NamedTuple):
@@ -163,7 +165,9 @@ class PlanningAgent(Agent):
 
         planned = _either(state._replace(on_lattice=on_lattice), by_lattice, by_gradient)
         view = view._replace(searching=view.searching & on_lattice, goals=view.goals * on_lattice)
-        following = schedule.after_plan(state.schedule, view, self.slowing)
+        following = schedule.after_plan(
+            state.schedule, view, self.slowing * jnp.where(on_lattice, 1, GRADIENT_PAUSE)
+        )
         return planned._replace(replay=remembered, schedule=following, on_lattice=on_lattice)
 
     def greedy(self, state: PlanningState, observation: Array) -> Array:
