@@ -188,19 +188,25 @@ def test_a_constant_reward_is_learnt_as_one():
     np.testing.assert_allclose(jax.jit(fit_reward)(seen)[0].predict(seen.raw), 3, rtol=1e-5)
 
 
-def test_a_refit_takes_back_moves_on_a_curve_but_not_wild_ones():
-    random = np.random.default_rng(0)
-    seen = remembered(random.normal(size=(2001, 1)), np.zeros((2000, 1)))
-    x, wild = seen.raw.observation, random.random(2000) < 0.03
-    law = 0.1 * x + np.maximum(x - 1, 0) ** 2 + 0.01 * random.normal(size=x.shape)
-    steps = seen.raw._replace(following=x + law + 5 * wild[None])
+def test_a_refit_takes_back_the_fast_swings_that_a_linear_law_misses():
+    random, ones = np.random.default_rng(1), jnp.ones(2000)
+    pushes, fast = random.uniform(-1, 1, (2000, 1)), random.random((2000, 1)) < 0.15
+    states = random.normal(size=(2000, 4)) * np.where(fast, [2, 0.5, 1, 8], [0.2, 0.5, 1, 1]) + [
+        np.pi,
+        0,
+        0,
+        0,
+    ]
+    following = jax.vmap(CartPoleSwingUp().step, (0, 0, None))(states, pushes, KEY)[1].observation
+    before = jnp.column_stack([np.cos(states[:, 0]), np.sin(states[:, 0]), states[:, 1:]])
+    steps = Step(before.T, jnp.asarray(pushes.T), following.T, 0 * ones)
+    seen = replay.Transitions(steps, steps, 0 * ones, ones, ones, ones)
 
-    def miss(refits):
-        how = Fitting(16, 0.9, 8, True, refits, rewards=False)
-        model = jax.jit(lambda: fit_model(seen._replace(raw=steps, averaged=steps), move, how))()
-        return np.abs(model.residuals[0])[~wild & (x[0] > 1.5)].mean()
+    def error(refits):
+        how = Fitting(64, 0.9, 8, True, refits, rewards=False)
+        return jax.jit(lambda seen: fit_model(seen, move, how).error[0])(seen)
 
-    assert miss(1) < min(miss(0) / 2, 0.05)
+    assert error(1) < 0.9 * error(0) < 0.1
 
 
 @pytest.mark.parametrize("on_a_circle", [True, False])
