@@ -27,6 +27,14 @@ def worth_keeping(value: T) -> T | None:
     return value if on_cpu() else None
 
 
+def after(value: Array, earlier: Array) -> Array:
+    """`value`, but waiting for `earlier` [], which must not be below −1.
+
+    The newer CPU emitter breaks up a loop's kernel if two reads of large arrays could run side by side.
+    """
+    return jnp.where(earlier < -1, 0, value) if on_cpu() and FUSION_EMITTERS else value
+
+
 def unfused(value: T) -> T:
     """`value`, kept in memory on an accelerator, so that its users are not drawn into its kernel."""
     return value if on_cpu() else lax.optimization_barrier(value)

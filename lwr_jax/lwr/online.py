@@ -20,6 +20,8 @@ from lwr_jax.lwr.model import Info, State
 # One compiled call takes so many rows that their number times the size of P is about this. It then lasts a
 # fraction of a second, which is how long Ctrl-C may have to wait.
 BLOCK_WORK, LONGEST_BLOCK = 2**27, 16384
+# A block's inputs stay below this many bytes, or the newer CPU emitter would break up the loop's kernel.
+BLOCK_BYTES = 2**16
 
 
 class Learner(Protocol):
@@ -117,7 +119,8 @@ def learn_rows(
 
 def block_rows(state: State) -> int:
     """How many rows one compiled call should take for this model."""
-    return int(np.clip(BLOCK_WORK // state.covariance_root.size, 1, LONGEST_BLOCK))
+    by_work, by_size = BLOCK_WORK // state.covariance_root.size, BLOCK_BYTES // state.inputs.shift.nbytes
+    return int(np.clip(min(by_work, by_size), 1, LONGEST_BLOCK))
 
 
 def blocks(length: int, *arrays: Any) -> Iterator[tuple[int, list[Any]]]:

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from lwr_jax._xla.elementwise import computed_once
+from lwr_jax._xla.elementwise import after, computed_once
 from lwr_jax.lwr.adaptive import rehearsal, spread
 from lwr_jax.lwr.adaptive.state import AdaptiveState, column_scaling
 from lwr_jax.lwr.model import Scaling, State
@@ -51,9 +51,8 @@ def remember(state: State, row: Array, weight: Array, begins: Array, run: Array,
     followed = spread.observe(learner.spread, row, rehearsal.draw(learner.store, draws)[0], begins & started)
     previous = jnp.where(started, learner.anchor, row)
     shift, scale = spread.follow(column_scaling(state), followed, row, previous, begins)
-    store = rehearsal.insert(
-        learner.store, row[:inputs], jnp.where(begins, weight, 0), followed.inverse()[:inputs]
-    )
+    stored_weight = after(jnp.where(begins, weight, 0), followed.deviation[0])
+    store = rehearsal.insert(learner.store, row[:inputs], stored_weight, followed.inverse()[:inputs])
     store = rehearsal.average_in(
         store, row, (weight > 0) / (jnp.minimum(run, 2 * STRIDE) + 1).astype(weight.dtype)
     )
