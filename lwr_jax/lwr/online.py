@@ -11,6 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from tqdm import tqdm
 
+from lwr_jax._xla.elementwise import computed_once
 from lwr_jax._xla.kernels import tracing
 from lwr_jax._xla.streams import stream
 from lwr_jax.compiling import fast_jit
@@ -166,7 +167,20 @@ _compiled_step, _compiled_rows = fast_jit(_step), fast_jit(learn_rows)
 
 @stream
 def _scan(config: Learner, state: State, *samples: Array) -> tuple[State, Info]:
-    return lax.scan(lambda state, sample: _step(config, state, *sample), state, samples)
+    # One table, so that the loop has one read of a large array, which all else waits for.
+    xs, ys, weights = samples
+    table, inputs = (
+        jnp.column_stack([xs, ys.reshape(len(xs), state.targets.shift.size), weights]),
+        xs.shape[1],
+    )
+
+    def learn(state: State, row: Array) -> tuple[State, Info]:
+        row = computed_once(row)
+        return _step(
+            config, state, row[:inputs], row[inputs:-1].reshape(ys.shape[1:]), row[-1].astype(weights.dtype)
+        )
+
+    return lax.scan(learn, state, table)
 
 
 def _validated(config: Any) -> Learner:
