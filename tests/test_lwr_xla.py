@@ -1,5 +1,9 @@
 """The compiler workarounds that the regression kernels use, each against its plain equivalent."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +13,8 @@ from lwr_jax._xla.branches import skip_unless
 from lwr_jax._xla.dispatch import jit_for_latency
 from lwr_jax._xla.packing import Layout
 from lwr_jax._xla.sums import add_outer, contract, contract_transposed
+from lwr_jax._xla.support import FUSION_EMITTERS
+from tests.helpers import cpu_only
 
 
 @pytest.mark.parametrize(("size", "count"), [(3, 1), (3, 64), (22, 32), (40, 8)])
@@ -56,3 +62,22 @@ def test_a_call_for_low_latency_is_the_plain_call():
 
     arguments = np.float32([1, 2]), np.float32(3)
     jax.tree.map(np.testing.assert_array_equal, jit_for_latency(function)(*arguments), function(*arguments))
+
+
+@cpu_only
+@pytest.mark.skipif(not FUSION_EMITTERS, reason="only the newer emitter breaks up a kernel")
+def test_a_long_stream_of_many_inputs_stays_one_kernel():
+    """XLA reports a broken kernel in its log alone."""
+    program = """
+import jax, numpy as np
+from lwr_jax import lwr
+config, xs = lwr.Adaptive(), np.zeros((20_000, 21))
+lwr.fit(config, lwr.empty(config, 21), xs[:9], xs[:9, 0])
+jax.jit(lwr.fit).lower(config, lwr.empty(config, 4), xs[:, :4], xs[:, 0]).compile()
+"""
+    logging = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "thunk_emitter=5"}
+    environment = os.environ | logging | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    log = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, check=True
+    ).stderr
+    assert b"thunk_emitter" in log and b"independent kernels concurrently" not in log

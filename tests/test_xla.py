@@ -66,6 +66,7 @@ def test_elementwise(form):
     assert_close(elementwise.divided(values, values.max()), values / values.max())
     assert_close(elementwise.clip_finite(1.0, values), jnp.clip(values, -1, 1))
     assert_close((elementwise.computed_once(values), elementwise.unfused(values)), (values, values))
+    assert_close(elementwise.after(values, jnp.float32(-1)), values)
 
 
 def test_writes(form):

@@ -48,7 +48,8 @@ def remember(state: State, row: Array, weight: Array, begins: Array, run: Array,
         The new model.
     """
     inputs, learner, started = len(state.centers), state.learner, state.learner.store.size > 0
-    followed = spread.observe(learner.spread, row, rehearsal.draw(learner.store, draws)[0], begins & started)
+    other, _ = rehearsal.draw(learner.store, after(jnp.int32(draws), state.mass[0]))
+    followed = spread.observe(learner.spread, row, other, begins & started)
     previous = jnp.where(started, learner.anchor, row)
     shift, scale = spread.follow(column_scaling(state), followed, row, previous, begins)
     stored_weight = after(jnp.where(begins, weight, 0), followed.deviation[0])

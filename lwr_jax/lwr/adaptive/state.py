@@ -17,6 +17,8 @@ from lwr_jax.lwr.response import Response
 # Matched to 95% intervals on many streams: factors on the noise, and on the leverage, which rehearsal makes
 # too small.
 NOISE_FACTOR, LEVERAGE_FACTOR = 0.93, 2.2
+# The weight, in a geometric mean, of the larger error that samples showed before they were learnt.
+NEW_SHARE = 0.125
 # Distances beyond the usual spacing of the stored rows are in units of this many spreads plus that spacing.
 # The leverage grows with their square, by the second figure.
 MARGIN, EXTRAPOLATION = 0.38, 87.0
@@ -67,7 +69,8 @@ class AdaptiveState(NamedTuple):
         rise = at.blend - units.blend(state.coefficients[..., -1, :], at.share)
         unknown = rise**2 + excess * relative_spread(state)[inputs:].reshape(rise.shape) ** 2
         remoteness = excess * (BEYOND_FIELDS * at.distance.min() + BEYOND_DATA * excess)
-        variance = NOISE_FACTOR * jnp.minimum(noise, new_noise) * (1 + leverage)
+        noise_here = jnp.minimum(noise, new_noise) ** (1 - NEW_SHARE) * new_noise**NEW_SHARE
+        variance = NOISE_FACTOR * noise_here * (1 + leverage)
         variance += (1 - 1 / (1 + remoteness**2)) * unknown
         return jnp.where(self.store.size > 0, variance, noise * (1 + at.leverage))
 
