@@ -57,7 +57,7 @@ def bonus(schedule: Schedule, view: Outlook) -> Array:
     return jnp.where(share < LEAST_BONUS, 0, share) * view.reward_scale
 
 
-def after_plan(schedule: Schedule, view: Outlook, slowing: float) -> Schedule:
+def after_plan(schedule: Schedule, view: Outlook, slowing: Array) -> Schedule:
     """Pause for the share `slowing` of the episodes so far, and explore first. A search does both more."""
     share = slowing * jnp.where(view.searching, 0.3, 1 + schedule.episodes / SETTLING_EPISODES)
     pause = jnp.minimum(1 + schedule.episodes * share, LONGEST_PAUSE)
