@@ -139,6 +139,13 @@ def test_noisy_sensors_are_told_from_noisy_dynamics_and_hide_no_law(sensor, proc
     np.testing.assert_allclose(law, [-0.02, 0.02], atol=0.012)
 
 
+def test_bursts_of_quick_swings_are_not_taken_for_a_noisy_sensor():
+    time = np.arange(4001)
+    path = np.where(time % 400 < 20, 8, 1) * (np.sin(2 * time) + np.sin(2.9 * time))
+    seen = remembered(path[:, None], np.zeros((4000, 1)))
+    assert not jax.jit(lambda: clean(seen, move))().sensor_share.any()
+
+
 def test_endings_are_learnt_on_both_sides():
     path = np.random.default_rng(0).uniform(-1, 1, (1001, 2))
     seen = remembered(path, np.zeros((1000, 1)), jnp.abs(path[1:, 0]) > 0.8)

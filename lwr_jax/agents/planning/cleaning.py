@@ -61,7 +61,9 @@ def clean(seen: Transitions, moves_of: Callable[[Step], Array]) -> Cleaned:
     averaged_law = regression.fit_linear(features(averaged), moves_of(averaged), settled)
     before, after = (mean(misses(steps, averaged_law) ** 2, settled) for steps in (raw, averaged))
     share = jnp.clip((KEPT_OF_PROCESS - after / (before + 1e-30)) / (KEPT_OF_PROCESS - KEPT_OF_SENSOR), 0, 1)
-    noisy = ((share > 0.6) & (deviation > 2 * floor)).any() & (settled.mean() > 0.3)
+    # Averaging also cancels the quick swings that a linear law misses, but those misses have heavy tails.
+    normal = deviation**2 > 0.7 * before
+    noisy = ((share > 0.6) & normal & (deviation > 2 * floor)).any() & (settled.mean() > 0.3)
     # Many exceptions in one place, such as an episode spent against a wall, count as one.
     regular = regular / (1 + seen.crowding * (1 - regular) ** 2)
     weight = seen.weight * jnp.where(noisy, (SMOOTHING / seen.gain) ** 2, 1)
