@@ -141,8 +141,10 @@ def test_noisy_sensors_are_told_from_noisy_dynamics_and_hide_no_law(sensor, proc
 
 def test_bursts_of_quick_swings_are_not_taken_for_a_noisy_sensor():
     time = np.arange(4001)
-    path = np.where(time % 400 < 20, 8, 1) * (np.sin(2 * time) + np.sin(2.9 * time))
-    seen = remembered(path[:, None], np.zeros((4000, 1)))
+    swings = np.where(time % 400 < 30, 6, 1) * (np.sin(2 * time) + np.sin(2.9 * time))
+    # Slow observations spread the calm steps out, so that they count as often as they occur.
+    slow = [wave(rate * time) for wave in (np.sin, np.cos) for rate in (0.05, 0.031)]
+    seen = remembered(np.stack([swings, *slow], 1), np.zeros((4000, 1)))
     assert not jax.jit(lambda: clean(seen, move))().sensor_share.any()
 
 

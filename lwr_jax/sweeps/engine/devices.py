@@ -69,13 +69,14 @@ class Layout(NamedTuple):
         options = None if self.lockstep else cpu_options()
         return jax.jit(sharded, in_shardings=self.sharding, compiler_options=options)
 
-    def spread_in_place(self, function: Callable[..., Any], axes: Any = 0) -> Any:
+    def spread_in_place(self, function: Callable[..., Any], axes: Any = 0, *, brief: bool) -> Any:
         """`spread` for `function(settings, arrays, message)`, which returns those `arrays` that it changes.
 
-        The result has all of `arrays`, and takes over their memory.
+        The result has all of `arrays`, and takes over their memory. A CPU runs a `brief` function on one
+        thread. It must have no matrix products, which XLA would then unroll, in many gigabytes of memory.
         """
         batch = self.spread(function, axes)
-        options = brief_call_options() if on_cpu() else None
+        options = (brief_call_options() if brief else cpu_options()) if on_cpu() else None
         return jax.jit(lambda *block: block[1] | batch(*block), donate_argnums=1, compiler_options=options)
 
 

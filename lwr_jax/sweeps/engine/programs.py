@@ -96,10 +96,12 @@ class Programs:
         self.initialise = Program(
             layout.spread(schedule.compile(initialise)), (order,), layout, signature.dtype
         )
-        spread = layout.spread_in_place if signature.simulated else layout.spread
+        spread: Any = layout.spread
         function: Any = advance
         example: tuple[Any, ...] = (order, signature.packed)
         if signature.simulated:
+            brief = not training.makes_plans(signature.setup.agent)
+            spread = functools.partial(layout.spread_in_place, brief=brief)
             message = jax.ShapeDtypeStruct(
                 (len(signature.setup.task.spaces.observations.low) + 5,), signature.dtype
             )
