@@ -9,8 +9,8 @@ from lwr_jax.sweeps.preset import Methods, Preset
 
 PAPER_MODELS = PaperModels(alpha=0.05, metric=(70.0, 9000.0))
 # The memory is enough for this task, and quicker. The lattice blurs the edge where one swing just suffices,
-# and a low γ makes the agent bold enough to take it.
-PLANNER = Planner(capacity=4096, critic=ValueIteration(gamma=0.94))
+# and a low γ makes the agent bold enough to take it. Lower still, float32 would lose the goal of a weak car.
+PLANNER = Planner(capacity=4096, critic=ValueIteration(gamma=0.97))
 SARSA = Sarsa(
     values=BlendedModels(alpha=0.8, initial_value=-30.0, units=144, slope_scale=0.7), gamma=0.99, epsilon=0.0
 )
