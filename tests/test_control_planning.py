@@ -160,6 +160,7 @@ def test_endings_are_learnt_on_both_sides():
     np.testing.assert_allclose(chance(jnp.array([[-1.0, 0, 1], [0, 1, 0]])), [1, 0, 1], atol=0.05)
 
 
+@pytest.mark.slow
 def test_a_goal_and_a_surrounding_failure_are_told_apart_and_no_goal_is_made_up():
     path = np.random.default_rng(0).normal(size=(2001, 2))
     goal, failure = np.hypot(*path[1:].T) < 0.5, np.hypot(*path[1:].T) > 2.3
@@ -180,6 +181,7 @@ def test_a_goal_and_a_surrounding_failure_are_told_apart_and_no_goal_is_made_up(
 
 
 @pytest.mark.parametrize("moment", [0, 1], ids=["departure", "arrival"])
+@pytest.mark.slow
 def test_a_narrow_peak_of_reward_is_resolved_among_irrelevant_observations(moment):
     random = np.random.default_rng(0)
     path, codes = 50 * random.normal(size=(1501, 6)), random.uniform(-1, 1, (1500, 1))
@@ -191,12 +193,14 @@ def test_a_narrow_peak_of_reward_is_resolved_among_irrelevant_observations(momen
     assert 0 < error < 0.01
 
 
+@pytest.mark.slow
 def test_a_constant_reward_is_learnt_as_one():
     path = np.random.default_rng(0).normal(size=(1001, 6))
     seen = remembered(path, np.zeros((1000, 1)), rewards=3.0)
     np.testing.assert_allclose(jax.jit(fit_reward)(seen)[0].predict(seen.raw), 3, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_refit_takes_back_the_fast_swings_that_a_linear_law_misses():
     random, ones = np.random.default_rng(1), jnp.ones(2000)
     pushes, fast = random.uniform(-1, 1, (2000, 1)), random.random((2000, 1)) < 0.15

@@ -84,6 +84,7 @@ def test_a_unit_added_nearby_starts_from_the_slopes_already_learnt():
     np.testing.assert_allclose(models.slopes[models.centers[:, 0] > 3], [slopes], atol=1)
 
 
+@pytest.mark.slow
 def test_a_few_relevant_inputs_are_found_among_many():
     xs, ys = make_friedman1(6000, 24, noise=1, random_state=0)
     state = learn(lwr.empty(CONFIG, 24), (xs[:5000], ys[:5000]))

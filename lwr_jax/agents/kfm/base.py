@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -59,9 +59,6 @@ class KfmActorCritic(Agent):
         0.0, "the actor's unit of TD error; 0 for its running root mean square", low=0
     )
     learning: bool = setting(True, "if false, the map stays as it is")
-
-    # The next action is recalled from the map as it was. A map read after its change may be copied.
-    acts_before_learning: ClassVar[bool] = False
 
     @abc.abstractmethod
     def _no_experience(self) -> Array:
@@ -127,7 +124,6 @@ class KfmActorCritic(Agent):
         unit = jnp.where(self.error_scale > 0, self.error_scale, jnp.sqrt(errors[0] / errors[1]) + 1e-15)
         # Until the features are found, all states look alike.
         ready = self.features.ready(state.features)
-        untaught = state
         if self.learning:
             state = self._reinforce(state, jnp.where(ready, error / unit, 0), ready)
         lesson = Lesson(
@@ -140,10 +136,7 @@ class KfmActorCritic(Agent):
             features=self.features.observe(state.features, outcome.observation, False),
             errors=errors,
         )
-        if not self.acts_before_learning:
-            return self._act(state, outcome.observation, noise)
-        acted, action = self._act(untaught._replace(features=state.features), outcome.observation, noise)
-        return state._replace(choice=acted.choice), action
+        return self._act(state, outcome.observation, noise)
 
     def plan_due(self, state: KfmState) -> Array | bool:
         return self.features.due(state.features)

@@ -1,6 +1,6 @@
 """A KFM actor whose neurons keep their states for good, but go on correcting their actions."""
 
-from typing import Any, ClassVar, NamedTuple, final
+from typing import Any, NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -47,8 +47,6 @@ class CorrectedKfm(KfmActorCritic, tag="corrected-kfm"):
         0.35, "share of the noise that experienced neurons keep", low=0, high=1
     )
     exploration_visits: float = setting(100.0, "visits that take a neuron halfway there", positive=True)
-
-    acts_before_learning: ClassVar[bool] = True
 
     def check(self) -> None:
         if self.memory.similarity != "kernel" or not self.memory.fixed_only:
