@@ -37,6 +37,13 @@ def torque(x: np.ndarray) -> np.ndarray:
     return inertia + 9.8 * (1.5 * np.cos(q1) + 0.5 * np.cos(q1 + q2)) + 0.5 * v1
 
 
+def payload_torque(x: np.ndarray) -> np.ndarray:
+    """What a mass of 0.5 in the hand adds to the shoulder's torque."""
+    q1, q2, v1, v2, a1, a2 = x.T
+    inertia = (1 + np.cos(q2)) * (2 * a1 + a2) - np.sin(q2) * (2 * v1 * v2 + v2**2)
+    return 0.5 * (inertia + 9.8 * (np.cos(q1) + np.cos(q1 + q2)))
+
+
 def ridges(x: np.ndarray) -> np.ndarray:
     return np.asarray(cross.cross(x), float)
 
@@ -67,8 +74,23 @@ def arm_after_rest(seed: int) -> Case:
     return Case([resting, (x[:20_000], y[:20_000])], (x[20_000:], y[20_000:]))
 
 
-def sorted_cross(seed: int) -> Case:
-    x, y = sampled(np.random.default_rng(seed), ridges, 10_000, 0.1)
+def arm_with_payload(seed: int) -> Case:
+    """The baseline is a new model, which sees only the 60 s after the arm has picked the payload up."""
+    x, y = arm(seed, 200, 100)
+    y[12_000:] += payload_torque(x[12_000:])
+    return Case([(x[:18_000], y[:18_000])], (x[18_000:], y[18_000:]), [(x[12_000:18_000], y[12_000:18_000])])
+
+
+def coded_input(seed: int) -> Case:
+    """One input is a code, each of whose 40 values adds a level of its own."""
+    rng = np.random.default_rng(seed)
+    code, other = rng.integers(0, 40, 7000), rng.normal(size=7000)
+    x, y = np.stack([other, code], 1), other + 0.5 * rng.normal(size=40)[code]
+    return Case([(x[:5000], y[:5000])], (x[5000:], y[5000:]))
+
+
+def sorted_cross(seed: int, rows: int = 10_000) -> Case:
+    x, y = sampled(np.random.default_rng(seed), ridges, rows, 0.1)
     order = np.argsort(x[:, 0])
     return Case([(x[order], y[order])], on_grid(ridges))
 
@@ -152,13 +174,16 @@ def interval_cases(seed: int) -> list[tuple[list[Table], dict[str, Table]]]:
 ONLINE: dict[str, Callable[[int], Case]] = {
     "arm at 1 kHz": fast_arm,
     "arm after rest": arm_after_rest,
+    "arm with a new payload": arm_with_payload,
     "sorted cross": sorted_cross,
+    "sorted cross, 100,000 rows": lambda seed: sorted_cross(seed, 100_000),
     "distant region": distant_region,
     "distant region, no noise": lambda seed: distant_region(seed, 0.0),
     "one wild target": wild_target,
     "wild first row": wild_first_row,
     "repeated rows": repeated_rows,
     "logarithm": logarithm,
+    "coded input": coded_input,
     "50 inputs": friedman,
 }
 BATCH: dict[str, Callable[[int], Case]] = {

@@ -66,7 +66,33 @@ def test_a_full_model_says_so_and_follows_a_shift(trained):
 def test_only_a_changed_target_cuts_the_window_of_rehearsal(trained, changed):
     xs, ys = samples(2)
     state = learn(trained, (xs[:500], ys[:500] + 0.1 * changed))
-    assert state.learner.window < 500 if changed else state.learner.window > 5000
+    assert state.learner.change.window < 500 if changed else state.learner.change.window > 5000
+
+
+def path(seed, rows, step):
+    """A smooth path through two inputs, which takes a few hundred steps of 0.02 to return."""
+    rate, phase = np.random.default_rng(seed).uniform([[[0.5]], [[0]]], [[[3]], [[6.3]]], (2, 2, 2))
+    return 0.5 * np.sin(rate * step * np.arange(rows)[:, None, None] + phase).sum(-1)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+@pytest.mark.parametrize("rate", [1, 10])
+def test_stored_rows_are_outdated_only_by_a_change_along_a_path(changed, rate):
+    xs = path(0, 14_000 * rate, 0.02 / rate)
+    later = np.arange(len(xs)) > 8000 * rate
+    level = np.sin(3 * xs[:, 0] + changed * later) * np.cos(2 * xs[:, 1])
+    ys, end = level + 0.03 * np.random.default_rng(0).normal(size=len(xs)), 12_000 * rate
+    state = learn(lwr.empty(CONFIG, 2), (xs[:end], ys[:end]))
+    assert (state.learner.change.outdated_at > 0) == changed
+    assert np.square(lwr.predict(state, xs[end:]) - level[end:]).mean() < 0.015 * level.var()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fields_narrow_along_an_input_with_fine_detail(seed):
+    rng = np.random.default_rng(seed)
+    level, other = rng.integers(0, 40, ROWS), rng.normal(size=ROWS)
+    batch = np.stack([other, level], 1), other + 0.5 * rng.normal(size=40)[level]
+    assert np.mean(np.square(lwr.predict(learn(lwr.empty(CONFIG, 2), batch), batch[0]) - batch[1])) < 0.025
 
 
 def test_a_negated_target_is_relearnt(trained):
@@ -110,23 +136,53 @@ def test_every_sorted_stream_is_fitted_on_all_its_rows():
         assert np.square(lwr.predict(state, xs) - ys).mean() / ys.var() < 0.01
 
 
-def test_float64_follows_the_reference():
-    """The stream has a wild first row, a slow stretch, a shift and a far region, and fills the store."""
-    config, rng = lwr.Adaptive(capacity=8, stored_rows=256), np.random.default_rng(0)
-    xs = rng.uniform(-1, 1, (900, 2))
-    xs[0], xs[300:450], xs[800:] = 1e6, xs[300] + np.cumsum(0.004 * xs[300:450], 0), xs[800:] + 9
-    ys = np.sin(3 * xs[:, 0] + 0.5 * (np.arange(900) > 600)) * np.cos(xs[:, 1]) + 0.05 * rng.normal(size=900)
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_sweep_far_longer_than_the_store_is_fitted_on_all_its_rows(noise):
+    rng = np.random.default_rng(0)
+    xs = np.stack([np.linspace(-1, 1, 80_000), rng.uniform(-1, 1, 80_000)], 1)
+    for ys, most in (
+        (np.sin(6 * xs[:, 0]) + xs[:, 1], 0.005),
+        (np.sin(4 * (xs[:, 0] + 1) ** 2) * xs[:, 1], 0.1),
+    ):
+        state = learn(lwr.empty(CONFIG, 2), (xs, ys + noise * rng.normal(size=len(xs))))
+        assert np.square(lwr.predict(state, xs) - ys).mean() < most * ys.var()
+
+
+def beside_the_reference(xs, ys):
+    """Learn in float64, and check each 100 rows against the reference. Gives the reference."""
+    config = lwr.Adaptive(capacity=8, stored_rows=256)
     values = dataclasses.asdict(config)
     plain = reference.Adaptive(
         reference.Settings(**values.pop("fields"), **values.pop("growing"), **values), 2
     )
     with jax.enable_x64(True):
         state = lwr.empty(config, 2)
-        for rows in np.split(np.arange(900), 9):
+        for rows in np.arange(len(xs)).reshape(-1, 100):
             state, _ = lwr.fit(config, state, xs[rows], ys[rows])
             plain.fit(xs[rows], ys[rows])
             np.testing.assert_allclose(lwr.predict(state, xs[rows]), plain.predict(xs[rows]), atol=1e-6)
     assert state.active.all()
+    return plain
+
+
+def test_float64_follows_the_reference():
+    """The stream has a wild first row, a slow stretch, a shift and a far region, and fills the store."""
+    rng = np.random.default_rng(0)
+    xs = rng.uniform(-1, 1, (900, 2))
+    xs[0], xs[300:450], xs[800:] = 1e6, xs[300] + np.cumsum(0.004 * xs[300:450], 0), xs[800:] + 9
+    ys = np.sin(3 * xs[:, 0] + 0.5 * (np.arange(900) > 600)) * np.cos(xs[:, 1]) + 0.05 * rng.normal(size=900)
+    beside_the_reference(xs, ys)
+
+
+def test_float64_follows_the_reference_through_fine_detail():
+    xs = np.random.default_rng(1).uniform(-1, 1, (700, 2))
+    assert beside_the_reference(xs, xs[:, 0] + np.sin(25 * xs[:, 1])).detail.max() > reference.CONVINCING
+
+
+def test_float64_follows_the_reference_through_a_change_along_a_path():
+    xs = path(1, 800, 0.05)
+    ys = np.sin(2 * xs[:, 0]) + xs[:, 1] * np.where(np.arange(800) > 500, -1, 1)
+    assert beside_the_reference(xs, ys).outdated_at > 0
 
 
 def test_the_rate_of_rows_hardly_matters():
@@ -161,18 +217,21 @@ def test_known_ranges_fix_the_scale():
 
 
 def test_intervals_follow_the_noise_and_widen_away_from_the_data():
-    (xs, _), (fresh, _), rng = samples(0), samples(1), np.random.default_rng(0)
-    ys, targets = (x[:, 1] ** 2 + (0.27 + 0.25 * x[:, 0]) * rng.normal(size=ROWS) for x in (xs, fresh))
-    state = learn(lwr.empty(CONFIG, 2), (xs, ys))
-    inside = np.abs(lwr.predict(state, fresh) - targets) < 1.96 * lwr.deviation(state, fresh)
-    quarters = [np.floor(2 * fresh[:, 0] + 2) == quarter for quarter in range(4)]
-    assert all(0.9 < inside[quarter].mean() < 0.99 for quarter in quarters)
-    widths = [lwr.deviation(state, fresh)[quarter].mean() for quarter in quarters]
-    assert widths == sorted(widths) and widths[3] > 2 * widths[0]
-    assert (
-        np.mean(np.abs(lwr.predict(state, fresh + 8) - targets) < 1.96 * lwr.deviation(state, fresh + 8))
-        > 0.85
-    )
+    covered = []
+    for seed in range(0, 8, 2):
+        (xs, _), (fresh, _), rng = samples(seed), samples(seed + 1), np.random.default_rng(seed)
+        ys, targets = (x[:, 1] ** 2 + (0.27 + 0.25 * x[:, 0]) * rng.normal(size=ROWS) for x in (xs, fresh))
+        state = learn(lwr.empty(CONFIG, 2), (xs, ys))
+        near, far = (
+            np.abs(lwr.predict(state, x) - targets) / lwr.deviation(state, x) < 1.96
+            for x in (fresh, fresh + 8)
+        )
+        quarters = [np.floor(2 * fresh[:, 0] + 2) == quarter for quarter in range(4)]
+        covered.append([near[quarter].mean() for quarter in quarters])
+        widths = [lwr.deviation(state, fresh)[quarter].mean() for quarter in quarters]
+        assert widths == sorted(widths) and widths[3] > 2 * widths[0]
+        assert far.mean() > 0.85
+    assert all(0.9 < share < 0.98 for share in np.mean(covered, 0))
 
 
 def test_intervals_hold_just_outside_the_data():

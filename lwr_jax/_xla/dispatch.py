@@ -12,9 +12,7 @@ from lwr_jax._xla.kernels import on_cpu, one_kernel
 from lwr_jax._xla.support import cpu_options
 
 
-def jit_for_latency(
-    function: Callable[[Array, Any], tuple[Any, Array]], **options: Any
-) -> Callable[..., Any]:
+def jit_for_latency(function: Callable[[Array, Any], tuple[Any, Array]]) -> Callable[..., Any]:
     """`jax.jit` for `function(request, anything)`, whose last result is an array that is read at once.
 
     A CPU hands all but the tiniest programs to another thread, and waking it takes longer than a learning
@@ -22,7 +20,7 @@ def jit_for_latency(
     `request` must begin with a finite number.
     """
     if not on_cpu():
-        return jax.jit(function, **options)
+        return jax.jit(function)
 
     def with_callback(request: Array, anything: Any) -> tuple[Any, Array]:
         others, result = one_kernel(function)(request, anything)
@@ -32,4 +30,4 @@ def jit_for_latency(
         )
         return others, result + never.astype(result.dtype)
 
-    return jax.jit(with_callback, compiler_options=cpu_options(), **options)
+    return jax.jit(with_callback, compiler_options=cpu_options())

@@ -1,4 +1,4 @@
-"""An adaptive model that stays on the device and learns in place, for callers that bring NumPy rows."""
+"""An adaptive model that stays on the device, for callers that bring NumPy rows."""
 
 import functools
 from typing import Any, final
@@ -23,6 +23,9 @@ class LiveModel:
     """One model with an axis of outputs and float64 scalings, whatever JAX's precision is set to."""
 
     _state: State | None
+    _arrays: list[Array]
+    _block: np.ndarray
+    _capacity: int
 
     def __init__(self, config: Adaptive, state: State, least_units: int, most_units: int) -> None:
         """Copy `state`, with at least `least_units` slots. They double when needed, up to `most_units`."""
@@ -52,10 +55,9 @@ class LiveModel:
             rows = table[start : start + len(block) - 1]
             block[: len(rows)], block[-1, :2] = rows, (len(rows), self.most_units)
             with jax.enable_x64(True):
-                # The old arrays are gone once the call returns. No bytecode runs before the new ones are
-                # stored, so Ctrl-C cannot lose them.
-                self._results[:] = map(self._programs.learn, [block], [self._arrays])
-            learnt, full, diverged, room = np.asarray(self._results[0][1]).tolist()
+                # Donating the arrays would cost a CPU a second copy of them.
+                self._arrays, status = self._programs.learn(block, self._arrays)
+            learnt, full, diverged, room = np.asarray(status).tolist()
             if diverged:
                 raise UsageError("the model diverged: lower the rates in its settings")
             if room:
@@ -69,18 +71,14 @@ class LiveModel:
         with jax.enable_x64(True):
             return np.asarray(self._programs.predict(self._query, self._arrays)[1])
 
-    @property
-    def _arrays(self) -> list[Array]:
-        return self._results[0][0]
-
     def _hold(self, state: State, slots: int) -> None:
         with jax.enable_x64(True):
             state = state if len(state.active) >= slots else with_capacity(state, slots)
             inputs, capacity = state.centers.shape
             tree = jax.tree.map(np.asarray, self.config), self.config.prepare(state)
             programs = _programs(Layout.of(tree))
-            self._results: list[Any] = [(programs.pack(tree), None)]
-        self._programs, self._capacity = programs, capacity
+            arrays = programs.pack(tree)
+        self._programs, self._arrays, self._capacity = programs, arrays, capacity
         self._state = None
         length = min(online.block_rows(state), LONGEST_BLOCK)
         self._block = np.zeros((length + 1, inputs + state.targets.shift.size + 1))
@@ -113,8 +111,8 @@ class _Programs:
             deviation = lax.cond(query[-1] > 0, lambda: prediction.deviation(state, x), lambda: 0 * mean)
             return None, jnp.stack([mean, deviation])
 
-        self.learn, self.predict = jit_for_latency(learn, donate_argnums=1), jit_for_latency(predict)
-        self.pack = jax.jit(lambda tree: [jnp.copy(array) for array in layout.pack(tree)])
+        self.learn, self.predict = jit_for_latency(learn), jit_for_latency(predict)
+        self.pack = jax.jit(layout.pack)
         self.unpack = jax.jit(lambda *arrays: layout.unpack(arrays))
 
 

@@ -18,6 +18,9 @@ NOISE_MEMORY, LARGEST_SQUARE, CLIPPING_FACTOR = 35.0, 5.0, 1.05
 RADIUS, RATE, RECENT = 2.3, 0.034, 500.0
 VISIT_MEMORY, MIXED, FEW_INPUTS, WIDENING = 1.34, 0.48, 6, 0.7
 BIAS_RATE, BIASED, FORGETTING, CHANGING, SHRINKING, SHORTEST_WINDOW = 0.2, 4.0, 0.02, 0.92, 0.076, 100
+TREND_RATE, ONE_SIDED, SMALLEST = 0.0005, 0.4, 0.03
+TOLERANCE, NEGLIGIBLE, CONTRADICTION_SLACK, CONTRADICTED = 4.0, 1e-3, 0.03, 12.0
+CLOSE, APART, DETAIL_SLACK, CONVINCING, SPENT, NARROWING, DETAIL_STRIDE = 0.06, 0.4, 0.04, 16.0, 0.02, 16.0, 8
 EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 48.0, 12.0, 4.3, 0.1, 5.3
 SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.067, 8.1, 1e-4, 0.47, 5.2
 SOLE_SHARE, NARROWEST, PLAIN_EVICTION = 0.99, 1e10, 4.0
@@ -49,6 +52,10 @@ class Settings:
     trial: float
     least_worth: float
     eviction: float
+
+
+def _fraction(number: int) -> np.float32:
+    return np.float32((number * GOLDEN % 2**32 >> 10) / 2**22)
 
 
 class Unit:
@@ -109,6 +116,8 @@ class Adaptive:
         blocks = -(-settings.stored_rows // SLOTS)
         self.rows, self.crowding = np.zeros((blocks, SLOTS, inputs + 1)), np.zeros((blocks, SLOTS))
         self.latest, self.stored_at, self.window = (0, 0), np.zeros((blocks, SLOTS)), 0.0
+        self.errors, self.contradiction, self.outdated_at = np.zeros((blocks, SLOTS)), 0.0, 0
+        self.detail, self.trend = np.zeros((2, inputs))
 
     def predict(self, xs: ArrayLike) -> Floats:
         """Eq. 2 at `xs` [row, input]."""
@@ -132,25 +141,30 @@ class Adaptive:
         mixed, window = sum(unit.visits for unit in at.units) > MIXED * (len(at.units) + 2), self.window
         if self.run % STRIDE == 0:
             self._learn_new(row, at, mixed)
-        rehearsed = None
+        since = self.samples - self.outdated_at if self._returning() else np.inf
+        rehearsed, oldest = None, min(since, window if mixed else np.inf)
+        settled = mixed and window > self.crowding.size
         for index in range(settings.rehearsals if self.samples and (begins or not mixed) else 0):
-            stored, age = self._draw(index)
-            if not mixed or (
-                age <= SHORTEST_WINDOW + window and (index == 0 or window <= self.crowding.size)
-            ):
-                rehearsed = self._learn_again(stored) or rehearsed
+            place = self._draw(index)
+            if self.samples - self.stored_at[place] <= SHORTEST_WINDOW + oldest and not (settled and index):
+                rehearsed = self._learn_again(place, begins) or rehearsed
         turn = self.draws // (settings.rehearsals + 1) % 2
         if begins and (turn == 0 or rehearsed is None or at.nearest > self.reach):
-            self._revise(row, at, is_new=True)
+            self._revise(row, at)
         elif rehearsed:
-            self._revise(row, rehearsed, is_new=False)
+            self._revise(*rehearsed)
         if begins:
+            error = self._standardized(row)[-1] - at.blend
             self._store(row)
+            self.errors[self.latest] = error
         self.rows[self.latest] += (row - self.rows[self.latest]) / (min(self.run, 2 * STRIDE) + 1)
         self.draws += settings.rehearsals + 1
 
     def _inverse(self) -> Floats:
         return 1 / np.where(self.spread > 0, self.spread, np.inf)
+
+    def _returning(self) -> bool:
+        return bool(np.abs(self.trend).max() < ONE_SIDED)
 
     def _warming_up(self) -> bool:
         return bool(((self.count < WARM_UP) & (self.spread > 0)).any())
@@ -164,16 +178,18 @@ class Adaptive:
     def _respond(self, row: Floats) -> Response:
         return Response([self.slots[slot] for slot in sorted(self.slots)], self._standardized(row)[:-1])
 
-    def _draw(self, index: int) -> tuple[Floats, float]:
-        fraction = np.float32(((self.draws + index) * GOLDEN % 2**32 >> 10) / 2**22)
+    def _draw(self, index: int) -> tuple[int, int]:
+        fraction = _fraction(self.draws + index)
         slot, block = divmod(
             int(fraction * np.float32(min(self.samples, self.crowding.size))), len(self.rows)
         )
-        return self.rows[block, slot].copy(), self.samples - self.stored_at[block, slot]
+        return block, slot
 
     def _store(self, row: Floats) -> None:
         if self.samples:
-            gap = DEVIATION_PER_GAP * np.abs(row - self._draw(self.settings.rehearsals)[0])
+            gap = row - self.rows[self._draw(self.settings.rehearsals)]
+            self.trend += TREND_RATE * (np.sign(gap[:-1]) - self.trend)
+            gap = DEVIATION_PER_GAP * np.abs(gap)
             for i in np.flatnonzero(gap):
                 rate = max(2 / (self.count[i] + 2), LEAST_RATE)
                 ratio = min(gap[i] / (self.spread[i] or 1), np.exp(LARGEST_LOG_RATIO))
@@ -186,7 +202,9 @@ class Adaptive:
 
         filled, block = divmod(self.samples, len(self.rows))
         gaps = ((self.rows[block, :filled] - row) * self._inverse())[:, :-1] / NEIGHBOURHOOD
-        self.crowding[block, :filled] += (1 + np.square(gaps).sum(1)) ** -2.0
+        frailty = [_fraction((int(self.stored_at[block, i]) + i + 1) ** 2) for i in range(len(gaps))]
+        crowded = (1 + np.square(gaps).sum(1)) ** -2.0
+        self.crowding[block, :filled] += crowded if self._returning() else crowded * frailty
         self.latest = block, filled if filled < SLOTS else int(self.crowding[block].argmax())
         self.crowding[self.latest], self.anchor, self.run = 0, row, 0
         self.stored_at[self.latest] = self.samples
@@ -227,16 +245,45 @@ class Adaptive:
                 unit.center = (
                     unit.center + self.settings.drift_rate / (1 + (self.window / RECENT) ** 2) * shift
                 )
+        if self.samples % DETAIL_STRIDE == 0 or self.detail.max() > CONVINCING / 3:
+            self._follow_detail(row, at, shares, error)
 
-    def _learn_again(self, row: Floats) -> Response | None:
+    def _follow_detail(self, row: Floats, at: Response, shares: Floats, error: float) -> None:
+        block, inverse = self.samples % len(self.rows), self._inverse()[:-1]
+        gaps = np.square((self.rows[block, :, :-1] - row[:-1]) * inverse)
+        error *= abs(error) > SMALLEST * self._relative_spread()[-1]
+        votes = np.sign(error * self.errors[block]) * (gaps.mean(1) > APART**2)
+        close = np.maximum(1 - gaps / CLOSE**2, 0) * (inverse > 0)
+        self.detail = np.maximum(self.detail + votes @ close / (close.sum(0) + 1) - DETAIL_SLACK, 0)
+        spent = SPENT * np.maximum(self.detail - CONVINCING, 0)
+        self.detail -= spent
+        for unit, share in zip(at.units, shares, strict=True):
+            wide = unit.metric.diagonal() * np.square(CLOSE * self._relative_spread()[:-1]) < 1
+            factor = 1 + NARROWING / 2 * spent * share * wide
+            unit.metric = unit.metric * np.outer(factor, factor)
+
+    def _compare(self, place: tuple[int, int], at: Response) -> None:
+        earlier = self.errors[place]
+        now = self.errors[place] = self._standardized(self.rows[place])[-1] - at.blend
+        noise = at.mean("noise") + NEGLIGIBLE * self._relative_spread()[-1] ** 2
+        if earlier and self._returning():
+            growth = (now**2 - earlier**2) / (now**2 + earlier**2 + TOLERANCE * noise)
+            self.contradiction = max(self.contradiction + growth - CONTRADICTION_SLACK, 0)
+        if self.contradiction > CONTRADICTED:
+            self.contradiction, self.outdated_at = 0.0, self.samples
+
+    def _learn_again(self, place: tuple[int, int], compare: bool) -> tuple[Floats, Response] | None:
+        row = self.rows[place].copy()
         at = self._respond(row)
+        if compare:
+            self._compare(place, at)
         error, squared_error, shares = self._error(row, at)
         allowance = float(shares @ [unit.allowance for unit in at.units])
         if allowance > AT_REST or squared_error > FORGOTTEN:
             for unit, share in zip(at.units, shares, strict=True):
                 unit.allowance = max(unit.allowance + (EARNED * (allowance <= AT_REST) - 1) * share, 0)
             self._teach(at, shares, error)
-        return at if allowance > 2 * MOST_SAVED_MIXED else None
+        return (row, at) if allowance > 2 * MOST_SAVED_MIXED or at.nearest > self.reach else None
 
     def _teach(self, at: Response, shares: Floats, error: float) -> None:
         settings, features, target_variance = self.settings, self.inputs + 1, self._relative_spread()[-1] ** 2
@@ -278,12 +325,12 @@ class Adaptive:
             loss = target_variance if share > SOLE_SHARE else (gap * share / (1 - share)) ** 2
             unit.worth += (presence > 1e-6) * (loss - presence * unit.worth) / (unit.exposure + 1)
 
-    def _revise(self, row: Floats, at: Response, is_new: bool) -> None:
+    def _revise(self, row: Floats, at: Response) -> None:
         settings, slots, spread = self.settings, self.slots, self._relative_spread()
         distance, x = dict(zip(sorted(slots), at.distance, strict=True)), self._standardized(row)[:-1]
         width = settings.width * max(self.inputs / FEW_INPUTS, 1) ** WIDENING
         sharpness, confirmed, widening = (width * spread[:-1]) ** -2.0, not slots, 1.0
-        if is_new and at.nearest > self.reach:
+        if at.nearest > self.reach:
             if slots:
                 apart = float(sharpness @ np.square(x - self._standardized(self.outsider)[:-1]))
                 remoteness = float(sharpness @ np.square(x - at.units[at.distance.argmin()].center))

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from lwr_jax._xla.elementwise import after, computed_once
-from lwr_jax.lwr.adaptive import rehearsal, spread
+from lwr_jax.lwr.adaptive import change, rehearsal, spread
 from lwr_jax.lwr.adaptive.state import AdaptiveState, column_scaling
 from lwr_jax.lwr.model import Scaling, State
 
@@ -35,12 +35,14 @@ def classify(learner: AdaptiveState, row: Array, weight: Array, resolution: floa
     return computed_once((weight, begins, jnp.where(begins, 0, run)))
 
 
-def remember(state: State, row: Array, weight: Array, begins: Array, run: Array, draws: int) -> State:
+def remember(
+    state: State, row: Array, error: Array, weight: Array, begins: Array, run: Array, draws: int
+) -> State:
     """Store a row as a sample or average it into the latest one, and follow the spread.
 
     Args:
         state: the model.
-        row, weight: [column] and []. A weight of 0 changes nothing.
+        row, error, weight: [column], [output] and []. A weight of 0 changes nothing.
         begins, run: from `classify`.
         draws: how many stored rows have been drawn for this row.
 
@@ -48,12 +50,15 @@ def remember(state: State, row: Array, weight: Array, begins: Array, run: Array,
         The new model.
     """
     inputs, learner, started = len(state.centers), state.learner, state.learner.store.size > 0
-    other, _ = rehearsal.draw(learner.store, after(jnp.int32(draws), state.mass[0]))
+    other = rehearsal.draw(learner.store, after(jnp.int32(draws), state.mass[0])).row
     followed = spread.observe(learner.spread, row, other, begins & started)
+    changed = change.follow_trend(learner.change, (row - other)[:inputs], begins & started)
     previous = jnp.where(started, learner.anchor, row)
     shift, scale = spread.follow(column_scaling(state), followed, row, previous, begins)
     stored_weight = after(jnp.where(begins, weight, 0), followed.deviation[0])
-    store = rehearsal.insert(learner.store, row[:inputs], stored_weight, followed.inverse()[:inputs])
+    store = rehearsal.insert(
+        learner.store, row[:inputs], error, stored_weight, followed.inverse()[:inputs], changed.returning()
+    )
     store = rehearsal.average_in(
         store, row, (weight > 0) / (jnp.minimum(run, 2 * STRIDE) + 1).astype(weight.dtype)
     )
@@ -62,6 +67,10 @@ def remember(state: State, row: Array, weight: Array, begins: Array, run: Array,
         inputs=Scaling(shift[:inputs], scale[:inputs]),
         targets=Scaling(shift[inputs:], scale[inputs:]),
         learner=learner._replace(
-            spread=followed, store=store, anchor=jnp.where(begins, row, learner.anchor), run=run
+            spread=followed,
+            change=changed,
+            store=store,
+            anchor=jnp.where(begins, row, learner.anchor),
+            run=run,
         ),
     )

@@ -1,7 +1,7 @@
 """The adaptive learner's settings, and what it does with each row of a stream."""
 
 import functools
-from typing import Any, final
+from typing import Any, NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from lwr_jax._xla.minima import least
 from lwr_jax.config import Allowed, Config, setting
 from lwr_jax.errors import UsageError
 from lwr_jax.lwr import growth, own_error, placement, units
-from lwr_jax.lwr.adaptive import change, drift, intake, pacing, rehearsal, revision, spread, step
+from lwr_jax.lwr.adaptive import change, detail, drift, intake, pacing, rehearsal, revision, spread, step
 from lwr_jax.lwr.adaptive.state import relative_spread, started, with_statistics
 from lwr_jax.lwr.model import Scaling, State, check_size, untrained
 from lwr_jax.lwr.response import Response, respond
@@ -33,6 +33,13 @@ NEW_REGION = 5.0
 MANY_INPUTS = 12
 # Beyond this many inputs, fields widen by this power of their number, or each would hold too few samples.
 FEW_INPUTS, WIDENING = 6, 0.7
+
+
+class Site(NamedTuple):
+    """A sample at which a unit may be added or split."""
+
+    row: Array  # [column]
+    distance: Array  # [unit] dᵀDd there, or −1 for no sample
 
 
 @final
@@ -166,35 +173,35 @@ def needs_room(state: State, may_refine: Array) -> Array:
 def _learn(config: Adaptive, state: State, row: Array, weight: Array) -> tuple[State, Array, Array]:
     inputs, learner = len(state.centers), state.learner
     at, mixed = respond(state, row[:inputs]), pacing.is_mixed(learner.per_unit.pace, state.active)
-    prediction = state.targets.restore(at.blend)
+    prediction, error = state.targets.restore(at.blend), step.plain_error(state, at, row[inputs:])
     new_weight, begins, run = intake.classify(learner, row, weight, config.resolution)
     state = skip_unless(
         new_weight > 0, lambda state: _learn_new(config, state, at, row, new_weight, mixed), state
     )
 
-    # A mixed stream renews the store everywhere, so rows from before a change can be passed over. Once the
-    # target has stood still for as long as the store lasts, a second rehearsal adds little.
-    oldest = jnp.where(mixed, change.SHORTEST_WINDOW + learner.window, jnp.inf)
+    # Once the target of a mixed stream has stood still for as long as the store lasts, a second rehearsal
+    # adds little.
+    oldest = change.oldest(learner.change, learner.store.clock, mixed)
     wanted = jnp.where(mixed, begins, weight > 0)
-    settled = mixed & (learner.window > learner.store.weight.size)
+    settled = mixed & (learner.change.window > learner.store.weight.size)
 
-    def rehearse(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        stored, own_weight = rehearsal.draw(carry[0].learner.store, index, oldest)
-        own_weight = jnp.where(wanted & ~(settled & (index > 0)), own_weight, 0)
-        return skip_unless(
-            own_weight > 0, lambda carry: _learn_again(config, *carry, stored, own_weight), carry
+    def rehearse(index: Array, carry: tuple[State, Site]) -> tuple[State, Site]:
+        drawn = rehearsal.draw(carry[0].learner.store, index)
+        drawn = drawn._replace(
+            weight=jnp.where(wanted & (drawn.age <= oldest) & ~(settled & (index > 0)), drawn.weight, 0)
         )
+        return skip_unless(drawn.weight > 0, lambda carry: _learn_again(config, *carry, drawn, begins), carry)
 
     state, rehearsed = lax.fori_loop(
-        0, config.draws(inputs), rehearse, (state, jnp.full_like(at.distance, -1))
+        0, config.draws(inputs), rehearse, (state, Site(row, jnp.full_like(at.distance, -1)))
     )
 
     # Growth looks at the new sample and at a rehearsed one in turn.
-    turn, may_split = learner.store.draws // (config.draws(inputs) + 1) % 2, rehearsed[0] >= 0
+    turn, may_split = learner.store.draws // (config.draws(inputs) + 1) % 2, rehearsed.distance[0] >= 0
     on_new = begins & ((turn == 0) | ~may_split | (least(at.distance) > config.growing.reach(inputs)))
-    distance = jnp.where(on_new, at.distance, rehearsed)
-    state, full = revision.revise(config, state, row, distance, on_new, on_new | may_split)
-    return intake.remember(state, row, weight, begins, run, config.draws(inputs)), prediction, full
+    site = _chosen(on_new, Site(row, at.distance), rehearsed)
+    state, full = revision.revise(config, state, *site, on_new | may_split)
+    return intake.remember(state, row, error, weight, begins, run, config.draws(inputs)), prediction, full
 
 
 def _learn_new(
@@ -209,31 +216,32 @@ def _learn_new(
     squared_error = jnp.minimum(squared_error, LARGEST_SQUARE)
     new_noise = statistics.new_noise * (1 + (CLIPPING_FACTOR * squared_error - 1)[:, None] * rate[None])
     bias = change.observe(statistics.bias, jnp.sign(error) * jnp.sqrt(squared_error), presence * at.share)
-    window = jnp.where(
-        weight > 0, change.next_window(state.learner.window, bias, state.active), state.learner.window
-    )
+    changed = change.after_new(state.learner.change, bias, state.active, weight > 0)
 
     slopes = state.coefficients[:, :-1] - (at.local - at.blend[:, None])[:, None] * at.pulled[None]
     record, shift = drift.follow(statistics.drift, gaps, units.blend(slopes, at.share), error, presence)
     # Successive errors of a stream that lingers or explores agree for other reasons than a drift.
     drift_rate = jnp.where(
-        mixed & ~state.learner.spread.warming_up(), config.drift_rate * change.recency(window), 0
+        mixed & ~state.learner.spread.warming_up(), config.drift_rate * change.recency(changed.window), 0
     )
 
     pace = pacing.after_new(statistics.pace, state.active, at.share, presence, mixed, inputs + 1)
     state = with_statistics(state, new_noise=new_noise, bias=bias, pace=pace, drift=record)
     state = step.teach(
-        config, state._replace(learner=state.learner._replace(window=window)), at, error, weight
+        config, state._replace(learner=state.learner._replace(change=changed)), at, error, weight
     )
-    return state._replace(centers=state.centers + drift_rate * shift)
+    state = state._replace(centers=state.centers + drift_rate * shift)
+    return detail.follow(state, row[:inputs], error, at.share, presence)
 
 
 def _learn_again(
-    config: Adaptive, state: State, distance: Array, row: Array, weight: Array
-) -> tuple[State, Array]:
-    """Rehearse a row if it is due. Also gives its dᵀDd if a unit may split there, and else `distance`."""
-    at = respond(state, row[: len(state.centers)])
-    error, squared_error = step.clipped_error(state, at, row[len(state.centers) :])
+    config: Adaptive, state: State, site: Site, drawn: rehearsal.Drawn, compare: Array
+) -> tuple[State, Site]:
+    """Rehearse a row if it is due. It replaces the `site` if a unit may split there, or none reaches it."""
+    (x, y), weight = jnp.split(drawn.row, [len(state.centers)]), drawn.weight
+    at = respond(state, x)
+    error, squared_error = step.clipped_error(state, at, y)
+    state = _compared(state, at, drawn, compare & (weight > 0))
     at = step.taught(config, at, weight)
     pace, due, may_split = pacing.rehearse(state.learner.per_unit.pace, at.share, squared_error.max())
     state = skip_unless(
@@ -241,7 +249,25 @@ def _learn_again(
         lambda state: step.teach(config, state, at, error, jnp.where(due, weight, 0)),
         with_statistics(state, pace=pace),
     )
-    return state, jnp.where(may_split, at.distance, distance)
+    abandoned = (weight > 0) & (least(at.distance) > config.growing.reach(len(x)))
+    return state, _chosen(may_split | abandoned, Site(drawn.row, at.distance), site)
+
+
+def _chosen(first: Array, *sites: Site) -> Site:
+    return jax.tree.map(functools.partial(jnp.where, first), *sites)
+
+
+def _compared(state: State, at: Response, drawn: rehearsal.Drawn, counts: Array) -> State:
+    """`state` with a stored row's error recorded, and set against its earlier one, if it `counts` [].
+
+    Only rehearsals after a new sample count, or a fast stream would find every passing disturbance.
+    """
+    inputs, learner = len(state.centers), state.learner
+    error = jnp.where(counts, step.plain_error(state, at, drawn.row[inputs:]), drawn.error)
+    noise = units.blend(state.noise, at.share) + change.NEGLIGIBLE * relative_spread(state)[inputs:] ** 2
+    changed = change.compare(learner.change, error, counts * drawn.error, noise, learner.store.clock)
+    store = rehearsal.with_error(learner.store, drawn.block, drawn.slot, error)
+    return state._replace(learner=learner._replace(change=changed, store=store))
 
 
 def _with_outputs(state: State, shape: tuple[int, ...]) -> State:

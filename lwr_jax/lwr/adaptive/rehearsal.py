@@ -2,6 +2,10 @@
 
 Samples go to the blocks in turn, so each block is a thinned copy of the whole store, and a sample reads and
 writes only one of them. There it crowds the rows near it, and replaces the most crowded.
+
+Where the stream returns, that keeps the latest rows. A stream that moves on would erase its whole wake, so it
+crowds each row by a random factor of the row's own. A few then survive however long it stays (priority
+sampling).
 """
 
 from typing import Any, NamedTuple
@@ -19,6 +23,8 @@ from lwr_jax.loops import with_row
 SLOTS = 128
 # The distance, in spreads, over which a sample crowds stored rows.
 NEIGHBOURHOOD = 0.56
+# The distance, beside their usual spacing, within which stored rows tell of the noise at an input.
+NEAR = 0.15
 # Multiples of this, modulo 2³², spread evenly, so every row is drawn equally often.
 GOLDEN = 2654435769
 # The squared distance of an empty slot, and the most that any other can have.
@@ -32,6 +38,7 @@ class Store(NamedTuple):
     weight: Array  # [block, slot] 0 in an empty slot
     crowding: Array  # [block, slot] how many later samples have come near
     stored_at: Array  # [block, slot] the `clock` of each row
+    error: Array  # [block, output, slot] each row's latest error in the model's coordinates, or 0 if unknown
     clock: Array  # [] counts the samples, modulo 2³²
     size: Array  # [] rows held
     block: Array  # [] where the latest sample went
@@ -42,12 +49,24 @@ class Store(NamedTuple):
     spacing: Array  # [] the usual distance from a new sample to the nearest stored one, in spreads
 
 
+class Drawn(NamedTuple):
+    """One stored row."""
+
+    row: Array  # [column]
+    weight: Array  # [] 0 if the store is empty
+    age: Array  # [] the samples stored since
+    error: Array  # [output]
+    block: Array  # []
+    slot: Array  # []
+
+
 def empty(rows: int, inputs: int, columns: int, row_dtype: DTypeLike, dtype: DTypeLike) -> Store:
     """A store with room for at least `rows` rows of `columns` values, the first `inputs` of them inputs."""
     blocks, zero = -(-rows // SLOTS), jnp.zeros((), jnp.int32)
     marks = jnp.zeros((blocks, SLOTS), dtype)
     return Store(
         *(jnp.zeros((blocks, columns, SLOTS), row_dtype), marks, marks, marks.astype(jnp.uint32)),
+        jnp.zeros((blocks, columns - inputs, SLOTS), dtype),
         *(zero.astype(jnp.uint32), zero, zero + blocks - 1, zero, zero.astype(jnp.uint32)),
         *(jnp.zeros(inputs, row_dtype), jnp.zeros((), dtype), jnp.zeros((), dtype)),
     )
@@ -76,40 +95,46 @@ def stored_rows(store: Store) -> np.ndarray:
     return np.moveaxis(np.asarray(store.rows), 1, 2)[np.asarray(store.weight) > 0]
 
 
-def draw(store: Store, index: Array | int, oldest: Array | float = np.inf) -> tuple[Array, Array]:
-    """One stored row.
-
-    Args:
-        store: the rows. Add to its `draws` to move on to others.
-        index: which of the next draws this is.
-        oldest: [] rows that more samples than this have followed are passed over.
-
-    Returns:
-        The row [column], and its weight, which is 0 if the row is passed over or the store is empty.
-    """
+def draw(store: Store, index: Array | int) -> Drawn:
+    """The row of the `index`-th next draw. Add to the store's `draws` to move on to others."""
     turn = store.draws + jnp.asarray(index).astype(jnp.uint32)
     place = (_fraction(turn * jnp.uint32(GOLDEN)) * store.size.astype(jnp.float32)).astype(jnp.int32)
     slot, block = lax.div(place, jnp.int32(len(store.rows))), lax.rem(place, jnp.int32(len(store.rows)))
-    retained = (store.clock - _entry(store.stored_at, block, slot)).astype(jnp.float32) <= oldest
-    return _entry(store.rows, block, slot), jnp.where(retained, _entry(store.weight, block, slot), 0)
+    row, weight, stored_at, error = (
+        _entry(array, block, slot) for array in (store.rows, store.weight, store.stored_at, store.error)
+    )
+    return Drawn(row, weight, (store.clock - stored_at).astype(jnp.float32), error, block, slot)
 
 
-def insert(store: Store, x: Array, weight: Array, inverse_spread: Array) -> Store:
+def with_error(store: Store, block: Array, slot: Array, error: Array) -> Store:
+    """`store` with this `error` [output] at one row."""
+    return store._replace(error=_with_entry(store.error, block, slot, error))
+
+
+def insert(
+    store: Store, x: Array, error: Array, weight: Array, inverse_spread: Array, returning: Array
+) -> Store:
     """Find a slot for a sample. `average_in` then writes its values.
 
     Args:
         store: the rows so far.
-        x, weight: the sample's input [input] and weight []. A weight of 0 changes nothing.
+        x, error, weight: of the sample, [input], [output] and []. A weight of 0 changes nothing.
         inverse_spread: what distances are measured by, [input].
+        returning: [] the stream keeps returning to where it has been.
 
     Returns:
         The new store.
     """
     blocks, new = len(store.rows), weight > 0
     block = jnp.where(new, lax.rem(store.block + 1, jnp.int32(blocks)), store.block)
-    rows, weights, crowding = computed_once([lax.dynamic_index_in_dim(a, block, 0, False) for a in store[:3]])
+    rows, weights, crowding, clocks = computed_once(
+        [lax.dynamic_index_in_dim(a, block, 0, False) for a in store[:4]]
+    )
     distance = jnp.where(new, _distances(rows, weights, x, inverse_spread), FAR) / NEIGHBOURHOOD**2
-    crowding += jnp.where(distance < 1e9, 1 / (1 + distance), 0) ** 2
+    frailty = _fraction(
+        jnp.square(clocks + jnp.arange(1, SLOTS + 1, dtype=clocks.dtype)) * jnp.uint32(GOLDEN)
+    )
+    crowding += jnp.where(distance < 1e9, 1 / (1 + distance), 0) ** 2 * jnp.where(returning, 1, frailty)
     most_crowded = smallest(1 / (crowding + 1e-18), 1)[0]
     slot = jnp.where(store.size < blocks * SLOTS, store.size // blocks, most_crowded)
     slot = jnp.where(new, slot, store.slot)
@@ -124,7 +149,8 @@ def insert(store: Store, x: Array, weight: Array, inverse_spread: Array) -> Stor
     return store._replace(
         weight=with_row(store.weight, block, jnp.where(written, weight, weights)),
         crowding=with_row(store.crowding, block, jnp.where(written, 0, crowding)),
-        stored_at=lax.dynamic_update_slice(store.stored_at, stored_at[None, None], (block, slot)),
+        stored_at=_with_entry(store.stored_at, block, slot, stored_at),
+        error=_with_entry(store.error, block, slot, jnp.where(new, error, _entry(store.error, block, slot))),
         clock=store.clock + new,
         size=jnp.minimum(store.size + new, blocks * SLOTS),
         block=block,
@@ -139,18 +165,33 @@ def average_in(store: Store, row: Array, rate: Array) -> Store:
     """Move the latest stored row toward `row` [column] by the fraction `rate` []."""
     old = _entry(store.rows, store.block, store.slot)
     mean = jnp.where(rate < 1, old + rate * (row - old), row)
-    start = store.block, jnp.int32(0), store.slot
-    return store._replace(rows=lax.dynamic_update_slice(store.rows, mean[None, :, None], start))
+    return store._replace(rows=_with_entry(store.rows, store.block, store.slot, mean))
 
 
-def nearest_distance(store: Store, x: Array, inverse_spread: Array) -> Array:
-    """The distance in spreads from `x` [input] to the nearest stored row."""
+def survey(store: Store, x: Array, inverse_spread: Array, largest: Array) -> tuple[Array, Array, Array]:
+    """What the stored rows around an input say.
 
-    def compare(nearest: Array, block: tuple[Array, Array]) -> tuple[Array, None]:
-        return jnp.minimum(nearest, least(_distances(*block, x, inverse_spread))), None
+    Args:
+        store: the rows.
+        x, inverse_spread: the input, and what distances are measured by, [input].
+        largest: [output] the most that a squared error counts for.
 
-    nearest, _ = lax.scan(compare, jnp.full((), FAR, store.weight.dtype), (store.rows, store.weight))
-    return jnp.sqrt(nearest + 1e-30)
+    Returns:
+        The distance in spreads to the nearest row [], the sum of the nearness of the rows whose errors are
+        known [], and the sum of their squared errors times that [output].
+    """
+    radius = NEAR**2 + 2 * store.spacing**2
+
+    def compare(found: Any, block: Any) -> tuple[Any, None]:
+        (nearest, count, squares), (rows, weights, errors) = found, block
+        distance = computed_once(_distances(rows, weights, x, inverse_spread))
+        near = jnp.where((errors != 0).any(0), (radius / (radius + distance)) ** 4, 0)
+        squares += (jnp.minimum(errors**2, largest[:, None]) * near[None]).sum(1)
+        return (jnp.minimum(nearest, least(distance)), count + near.sum(), squares), None
+
+    start = jnp.full_like(radius, FAR), jnp.zeros_like(radius), jnp.zeros_like(largest)
+    (nearest, count, squares), _ = lax.scan(compare, start, (store.rows, store.weight, store.error))
+    return jnp.sqrt(nearest + 1e-30), count, squares
 
 
 def _distances(rows: Array, weights: Array, x: Array, inverse_spread: Array) -> Array:
@@ -164,6 +205,11 @@ def _entry(array: Array, block: Array, slot: Array) -> Array:
     start = (block, *[jnp.int32(0)] * (array.ndim - 2), slot)
     entry = lax.dynamic_slice(array, start, (1, *array.shape[1:-1], 1), allow_negative_indices=False)
     return entry.reshape(array.shape[1:-1])
+
+
+def _with_entry(array: Array, block: Array, slot: Array, value: Array) -> Array:
+    start = (block, *[jnp.int32(0)] * (array.ndim - 2), slot)
+    return lax.dynamic_update_slice(array, value[None, ..., None], start, allow_negative_indices=False)
 
 
 def _fraction(bits: Array) -> Array:

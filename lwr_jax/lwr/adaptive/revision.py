@@ -25,17 +25,16 @@ COMPACT, MOST_ZOOM = 0.47, 5.2
 
 
 def revise(
-    config: "Adaptive", state: State, row: Array, distance: Array, is_new: Array, allowed: Array
+    config: "Adaptive", state: State, row: Array, distance: Array, allowed: Array
 ) -> tuple[State, Array]:
     """Prune, split or add a unit.
 
-    A unit is added only for the second of two new samples that lie beyond every field and near each other, so
-    a wild input takes no slot. Even a full model adds it, since samples further out would teach nothing.
+    A unit is added only for the second of two samples that lie beyond every field and near each other, so a
+    wild input takes no slot. Even a full model adds it, since samples further out would teach nothing.
 
     Args:
         config, state: the settings and the model.
         row, distance: a sample [column] in the caller's units, and each unit's dᵀDd there [unit].
-        is_new: [] the sample was not rehearsed.
         allowed: [] false to change nothing.
 
     Returns:
@@ -45,7 +44,7 @@ def revise(
     statistics, spread, first = learner.per_unit, relative_spread(state), ~state.active.any()
     x, target_variance = state.inputs.standardize(row[:inputs], dtype), spread[inputs:, None] ** 2
     sharpness = 1 / (config.field_width(inputs) * spread[:inputs]) ** 2
-    outside = allowed & is_new & (least(distance) > config.growing.reach(inputs))
+    outside = allowed & (least(distance) > config.growing.reach(inputs))
     apart = (sharpness * jnp.square(x - state.inputs.standardize(learner.outsider, dtype))).sum()
     nearest = state.centers[:, rules.most_active(distance, 1)[0]]
     remoteness = (sharpness * jnp.square(x - nearest)).sum()

@@ -9,6 +9,7 @@ from jax import Array
 
 from lwr_jax.lwr import growth, units
 from lwr_jax.lwr.adaptive import rehearsal, spread
+from lwr_jax.lwr.adaptive.change import Change
 from lwr_jax.lwr.adaptive.drift import Drift
 from lwr_jax.lwr.adaptive.pacing import Pace
 from lwr_jax.lwr.model import Scaling, State
@@ -19,6 +20,9 @@ from lwr_jax.lwr.response import Response
 NOISE_FACTOR, LEVERAGE_FACTOR = 0.93, 2.2
 # The weight, in a geometric mean, of the larger error that samples showed before they were learnt.
 NEW_SHARE = 0.125
+# Noise can vary within a field, so the errors of the stored rows nearby count too, by the first figure. The
+# units' noise weighs as much as so many rows, and no row's squared error is more than so many times it.
+ROW_FACTOR, UNIT_ROWS, LARGEST_SQUARE = 0.95, 4.0, 6.0
 # Distances beyond the usual spacing of the stored rows are in units of this many spreads plus that spacing.
 # The leverage grows with their square, by the second figure.
 MARGIN, EXTRAPOLATION = 0.38, 87.0
@@ -43,7 +47,8 @@ class AdaptiveState(NamedTuple):
     per_unit: UnitStatistics
     spread: spread.Spread
     store: rehearsal.Store
-    window: Array  # [] samples since the target last changed
+    change: Change
+    detail: Array  # [input] see `detail.follow`
     anchor: Array  # [column] the row that began the latest sample
     run: Array  # [] rows since then, which have all stayed near it
     outsider: Array  # [input] the latest sample that no field reached
@@ -63,16 +68,21 @@ class AdaptiveState(NamedTuple):
         """
         inputs, spacing = len(x), self.store.spacing
         noise, new_noise = (units.blend(array, at.share) for array in (state.noise, self.per_unit.new_noise))
-        distance = rehearsal.nearest_distance(self.store, x, self.spread.inverse()[:inputs])
+        noise = jnp.minimum(noise, new_noise) ** (1 - NEW_SHARE) * new_noise**NEW_SHARE
+        distance, count, squares = rehearsal.survey(
+            self.store, x, self.spread.inverse()[:inputs], LARGEST_SQUARE * noise.ravel()
+        )
+        noise_here = (ROW_FACTOR * squares.reshape(noise.shape) + UNIT_ROWS * noise) / (count + UNIT_ROWS)
         excess = jnp.square(jnp.maximum(distance - spacing, 0) / (MARGIN + spacing))
         leverage = LEVERAGE_FACTOR * at.leverage * (1 + EXTRAPOLATION * jnp.minimum(excess, 100))
         rise = at.blend - units.blend(state.coefficients[..., -1, :], at.share)
         unknown = rise**2 + excess * relative_spread(state)[inputs:].reshape(rise.shape) ** 2
         remoteness = excess * (BEYOND_FIELDS * at.distance.min() + BEYOND_DATA * excess)
-        noise_here = jnp.minimum(noise, new_noise) ** (1 - NEW_SHARE) * new_noise**NEW_SHARE
         variance = NOISE_FACTOR * noise_here * (1 + leverage)
         variance += (1 - 1 / (1 + remoteness**2)) * unknown
-        return jnp.where(self.store.size > 0, variance, noise * (1 + at.leverage))
+        return jnp.where(
+            self.store.size > 0, variance, units.blend(state.noise, at.share) * (1 + at.leverage)
+        )
 
 
 @functools.partial(jax.jit, static_argnames="stored_rows")
@@ -103,7 +113,10 @@ def started(state: State, stored_rows: int) -> State:
         ),
         spread=spread.Spread(scale, jnp.where(scale > 0, spread.WARM_UP, 0).astype(dtype)),
         store=rehearsal.empty(stored_rows, inputs, len(shift), shift.dtype, dtype),
-        window=jnp.zeros((), dtype),
+        change=Change(
+            jnp.zeros((), dtype), jnp.zeros(len(shift) - inputs, dtype), for_inputs[:, 0], jnp.uint32(0)
+        ),
+        detail=jnp.zeros(inputs, dtype),
         anchor=shift,
         run=jnp.zeros((), jnp.uint32),
         outsider=shift[:inputs],

@@ -32,6 +32,11 @@ SETTLING_MASS = 15.0
 OUTLYING = 2.8
 
 
+def plain_error(state: State, at: Response, y: Array) -> Array:
+    """[output] y − ŷ for `y` in the caller's units, limited only so that its square is finite."""
+    return jnp.clip(state.targets.standardize(y, at.blend.dtype) - at.blend, -1e15, 1e15)
+
+
 def clipped_error(state: State, at: Response, y: Array) -> tuple[Array, Array]:
     """y − ŷ within `CLIP` deviations, and its square over the variance expected. All are [output].
 
@@ -40,7 +45,7 @@ def clipped_error(state: State, at: Response, y: Array) -> tuple[Array, Array]:
     floor = LEAST_NOISE * relative_spread(state)[len(at.offset) :] ** 2
     expected = (units.blend(state.learner.per_unit.new_noise, at.share) + floor) * (1 + at.leverage)
     limit = CLIP * jnp.sqrt(jnp.maximum(expected, units.blend(state.noise, at.share)))
-    error = jnp.clip(state.targets.standardize(y, at.blend.dtype) - at.blend, -limit, limit)
+    error = jnp.clip(plain_error(state, at, y), -limit, limit)
     return error, error**2 / expected
 
 
