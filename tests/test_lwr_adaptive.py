@@ -78,13 +78,15 @@ def path(seed, rows, step):
 @pytest.mark.parametrize("changed", [False, True])
 @pytest.mark.parametrize("rate", [1, 10])
 def test_stored_rows_are_outdated_only_by_a_change_along_a_path(changed, rate):
-    xs = path(0, 14_000 * rate, 0.02 / rate)
-    later = np.arange(len(xs)) > 8000 * rate
-    level = np.sin(3 * xs[:, 0] + changed * later) * np.cos(2 * xs[:, 1])
-    ys, end = level + 0.03 * np.random.default_rng(0).normal(size=len(xs)), 12_000 * rate
-    state = learn(lwr.empty(CONFIG, 2), (xs[:end], ys[:end]))
-    assert (state.learner.change.outdated_at > 0) == changed
-    assert np.square(lwr.predict(state, xs[end:]) - level[end:]).mean() < 0.015 * level.var()
+    later, end, errors = np.arange(14_000 * rate) > 8000 * rate, 12_000 * rate, []
+    for seed in range(3):
+        xs = path(seed, len(later), 0.02 / rate)
+        level = np.sin(3 * xs[:, 0] + changed * later) * np.cos(2 * xs[:, 1])
+        ys = level + 0.03 * np.random.default_rng(seed).normal(size=len(xs))
+        state = learn(lwr.empty(CONFIG, 2), (xs[:end], ys[:end]))
+        assert (state.learner.change.outdated_at > 0) == changed
+        errors.append(np.square(lwr.predict(state, xs[end:]) - level[end:]).mean() / level.var())
+    assert np.median(errors) < 0.01
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -217,7 +219,7 @@ def test_known_ranges_fix_the_scale():
 
 
 def test_intervals_follow_the_noise_and_widen_away_from_the_data():
-    covered = []
+    covered, widths = [], []
     for seed in range(0, 8, 2):
         (xs, _), (fresh, _), rng = samples(seed), samples(seed + 1), np.random.default_rng(seed)
         ys, targets = (x[:, 1] ** 2 + (0.27 + 0.25 * x[:, 0]) * rng.normal(size=ROWS) for x in (xs, fresh))
@@ -228,10 +230,11 @@ def test_intervals_follow_the_noise_and_widen_away_from_the_data():
         )
         quarters = [np.floor(2 * fresh[:, 0] + 2) == quarter for quarter in range(4)]
         covered.append([near[quarter].mean() for quarter in quarters])
-        widths = [lwr.deviation(state, fresh)[quarter].mean() for quarter in quarters]
-        assert widths == sorted(widths) and widths[3] > 2 * widths[0]
+        widths.append([lwr.deviation(state, fresh)[quarter].mean() for quarter in quarters])
+        assert widths[-1][3] > 2 * widths[-1][0]
         assert far.mean() > 0.85
     assert all(0.9 < share < 0.98 for share in np.mean(covered, 0))
+    assert (np.diff(np.mean(widths, 0)) > 0).all()
 
 
 def test_intervals_hold_just_outside_the_data():

@@ -147,7 +147,7 @@ class Adaptive:
         for index in range(settings.rehearsals if self.samples and (begins or not mixed) else 0):
             place = self._draw(index)
             if self.samples - self.stored_at[place] <= SHORTEST_WINDOW + oldest and not (settled and index):
-                rehearsed = self._learn_again(place, begins) or rehearsed
+                rehearsed = self._learn_again(place, begins, rehearsed[0] if rehearsed else row) or rehearsed
         turn = self.draws // (settings.rehearsals + 1) % 2
         if begins and (turn == 0 or rehearsed is None or at.nearest > self.reach):
             self._revise(row, at)
@@ -272,7 +272,9 @@ class Adaptive:
         if self.contradiction > CONTRADICTED:
             self.contradiction, self.outdated_at = 0.0, self.samples
 
-    def _learn_again(self, place: tuple[int, int], compare: bool) -> tuple[Floats, Response] | None:
+    def _learn_again(
+        self, place: tuple[int, int], compare: bool, toward: Floats
+    ) -> tuple[Floats, Response] | None:
         row = self.rows[place].copy()
         at = self._respond(row)
         if compare:
@@ -283,7 +285,9 @@ class Adaptive:
             for unit, share in zip(at.units, shares, strict=True):
                 unit.allowance = max(unit.allowance + (EARNED * (allowance <= AT_REST) - 1) * share, 0)
             self._teach(at, shares, error)
-        return (row, at) if allowance > 2 * MOST_SAVED_MIXED or at.nearest > self.reach else None
+        if at.nearest > OUTLYING * self.reach:
+            return row, at
+        return (toward, at) if allowance > 2 * MOST_SAVED_MIXED else None
 
     def _teach(self, at: Response, shares: Floats, error: float) -> None:
         settings, features, target_variance = self.settings, self.inputs + 1, self._relative_spread()[-1] ** 2

@@ -36,10 +36,10 @@ FEW_INPUTS, WIDENING = 6, 0.7
 
 
 class Site(NamedTuple):
-    """A sample at which a unit may be added or split."""
+    """Where a unit may be added or split."""
 
-    row: Array  # [column]
-    distance: Array  # [unit] dᵀDd there, or −1 for no sample
+    row: Array  # [column] where one is added. With no clear curvature, a split leans toward it.
+    distance: Array  # [unit] dᵀDd of the sample that calls for it, or −1 if none does
 
 
 @final
@@ -237,7 +237,7 @@ def _learn_new(
 def _learn_again(
     config: Adaptive, state: State, site: Site, drawn: rehearsal.Drawn, compare: Array
 ) -> tuple[State, Site]:
-    """Rehearse a row if it is due. It replaces the `site` if a unit may split there, or none reaches it."""
+    """Rehearse a row if it is due. It replaces the `site` if a unit may split there, or it teaches none."""
     (x, y), weight = jnp.split(drawn.row, [len(state.centers)]), drawn.weight
     at = respond(state, x)
     error, squared_error = step.clipped_error(state, at, y)
@@ -249,8 +249,9 @@ def _learn_again(
         lambda state: step.teach(config, state, at, error, jnp.where(due, weight, 0)),
         with_statistics(state, pace=pace),
     )
-    abandoned = (weight > 0) & (least(at.distance) > config.growing.reach(len(x)))
-    return state, _chosen(may_split | abandoned, Site(drawn.row, at.distance), site)
+    abandoned = (weight > 0) & (least(at.distance) > step.OUTLYING * config.growing.reach(len(x)))
+    here = Site(jnp.where(abandoned, drawn.row, site.row), at.distance)
+    return state, _chosen(may_split | abandoned, here, site)
 
 
 def _chosen(first: Array, *sites: Site) -> Site:
