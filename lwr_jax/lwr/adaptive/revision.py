@@ -21,7 +21,7 @@ SPLIT_MASS, SPLIT_INFLATION = 0.067, 8.1
 WIDEST = 1e-4
 # Halves narrow further if their samples' variance along the split is below this, in squared field widths,
 # but by at most this factor. That resolves inputs that crowd into a small part of their range.
-COMPACT, MOST_ZOOM = 0.47, 5.2
+COMPACT, MOST_ZOOM = 0.47, 3.7
 
 
 def revise(
