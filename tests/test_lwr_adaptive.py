@@ -190,8 +190,11 @@ def test_float64_follows_the_reference_through_a_change_along_a_path():
 def test_the_rate_of_rows_hardly_matters():
     time = np.linspace(0, 150, 60_000)
     xs = np.stack([np.sin(time), np.sin(2**0.5 * time)], 1)
-    ys = np.asarray(cross.cross(xs)) + 0.1 * np.random.default_rng(0).normal(size=len(xs))
-    slow, fast = (error(learn(lwr.empty(CONFIG, 2), (xs[::step], ys[::step]))) for step in (10, 1))
+    noisy = np.asarray(cross.cross(xs)) + 0.1 * np.random.default_rng(0).normal(size=(9, len(xs)))
+    slow, fast = (
+        np.median([error(learn(lwr.empty(CONFIG, 2), (xs[::step], ys[::step]))) for ys in noisy])
+        for step in (10, 1)
+    )
     assert fast < 1.5 * slow < 0.05
 
 
@@ -202,10 +205,12 @@ def test_a_stream_that_begins_at_rest_finds_its_scale():
 
 @pytest.mark.parametrize("distance", [10, 1000])
 def test_a_distant_region_leaves_a_learnt_one_alone(trained, distance):
-    (xs, ys), shift = samples(2), np.array([distance, 0])
-    state = learn(lwr.with_capacity(trained, 256), (xs + shift, ys))
-    assert error(state) < 1.5 * error(trained)
-    assert np.square(lwr.predict(state, xs + shift) - cross.cross(xs)).mean() < 0.005
+    shift, errors = np.array([distance, 0]), []
+    for xs, ys in map(samples, range(2, 7)):
+        state = learn(lwr.with_capacity(trained, 256), (xs + shift, ys))
+        assert np.square(lwr.predict(state, xs + shift) - cross.cross(xs)).mean() < 0.005
+        errors.append(error(state))
+    assert np.median(errors) < 1.5 * error(trained) and max(errors) < 2 * error(trained)
 
 
 def test_known_ranges_fix_the_scale():
@@ -220,7 +225,7 @@ def test_known_ranges_fix_the_scale():
 
 def test_intervals_follow_the_noise_and_widen_away_from_the_data():
     covered, widths = [], []
-    for seed in range(0, 8, 2):
+    for seed in range(0, 16, 2):
         (xs, _), (fresh, _), rng = samples(seed), samples(seed + 1), np.random.default_rng(seed)
         ys, targets = (x[:, 1] ** 2 + (0.27 + 0.25 * x[:, 0]) * rng.normal(size=ROWS) for x in (xs, fresh))
         state = learn(lwr.empty(CONFIG, 2), (xs, ys))
