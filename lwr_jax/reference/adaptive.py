@@ -20,7 +20,7 @@ VISIT_MEMORY, MIXED, FEW_INPUTS, WIDENING = 1.34, 0.48, 6, 0.7
 BIAS_RATE, BIASED, FORGETTING, CHANGING, SHRINKING, SHORTEST_WINDOW = 0.2, 4.0, 0.02, 0.92, 0.076, 100
 TREND_RATE, ONE_SIDED, SMALLEST = 0.0005, 0.4, 0.03
 TOLERANCE, NEGLIGIBLE, CONTRADICTION_SLACK, CONTRADICTED = 4.0, 1e-3, 0.03, 12.0
-CLOSE, APART, DETAIL_SLACK, CONVINCING, SPENT, NARROWING, DETAIL_STRIDE = 0.06, 0.4, 0.04, 16.0, 0.02, 16.0, 8
+CLOSE, APART, DETAIL_SLACK, CONVINCING, NARROWING, DETAIL_STRIDE = 0.06, 0.4, 0.04, 16.0, 16.0, 8
 EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 48.0, 12.0, 4.3, 0.1, 5.3
 SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.067, 8.1, 1e-4, 0.47, 3.7
 SOLE_SHARE, NARROWEST, PLAIN_EVICTION = 0.99, 1e10, 4.0
@@ -40,6 +40,7 @@ class Settings:
     independence: float
     attraction: float
     drift_rate: float
+    sharpening: float
     metric_rate: float
     center_rate: float
     max_step: float
@@ -255,7 +256,7 @@ class Adaptive:
         votes = np.sign(error * self.errors[block]) * (gaps.mean(1) > APART**2)
         close = np.maximum(1 - gaps / CLOSE**2, 0) * (inverse > 0)
         self.detail = np.maximum(self.detail + votes @ close / (close.sum(0) + 1) - DETAIL_SLACK, 0)
-        spent = SPENT * np.maximum(self.detail - CONVINCING, 0)
+        spent = self.settings.sharpening * np.maximum(self.detail - CONVINCING, 0)
         self.detail -= spent
         for unit, share in zip(at.units, shares, strict=True):
             wide = unit.metric.diagonal() * np.square(CLOSE * self._relative_spread()[:-1]) < 1

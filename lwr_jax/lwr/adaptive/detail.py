@@ -19,22 +19,22 @@ from lwr_jax.lwr.model import State
 CLOSE, APART = 0.06, 0.4
 # What each sample takes off the sum of agreements, and the sum above which they are not put down to chance.
 SLACK, CONVINCING = 0.04, 16.0
-# The part of the excess that each sample spends, and the rise of log D that 1 of it buys. More finds detail
-# sooner, and overshoots more.
-SPENT, NARROWING = 0.02, 16.0
+# The rise of log D that 1 of the excess buys. More finds detail sooner, and overshoots more.
+NARROWING = 16.0
 # Only one sample in this many is compared, until a sum is a third of the way to convincing.
 STRIDE = 8
 # An error below this, in spreads, has no vote.
 SMALLEST = 0.03
 
 
-def follow(state: State, x: Array, error: Array, share: Array, weight: Array) -> State:
+def follow(state: State, x: Array, error: Array, share: Array, weight: Array, rate: float) -> State:
     """Add a new sample to Page's cumulative sum of agreements, and narrow its units if that is convincing.
 
     Args:
         state: the model.
         x, error: of the sample, [input] in the caller's units, and [output].
         share, weight: its w / Σw [unit], and its weight [] from 0, which changes nothing, to 1.
+        rate: the part of the sum's excess that a sample spends on narrowing.
 
     Returns:
         The new model.
@@ -45,12 +45,12 @@ def follow(state: State, x: Array, error: Array, share: Array, weight: Array) ->
         relative_spread(state),
     )
     error = jnp.where(jnp.abs(error) > SMALLEST * spread[len(x) :], error, 0)
-    weight *= (store.clock % STRIDE == 0) | (state.learner.detail.max() > CONVINCING / 3)
+    weight *= (rate > 0) & ((store.clock % STRIDE == 0) | (state.learner.detail.max() > CONVINCING / 3))
 
     def compare(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         total, metric = carry
         total = jnp.maximum(total + weight * (_agreement(store, x, error, inverse) - SLACK), 0)
-        spent = weight * SPENT * jnp.maximum(total - CONVINCING, 0)
+        spent = weight * rate * jnp.maximum(total - CONVINCING, 0)
         wide = units.diagonals(metric) * jnp.square(CLOSE * spread[: len(x), None]) < 1
         factor = computed_once(1 + NARROWING / 2 * spent[:, None] * share[None] * wide)
         return total - spent, metric * (factor[:, None] * factor[None])

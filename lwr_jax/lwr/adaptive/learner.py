@@ -60,6 +60,7 @@ class Adaptive(Config, tag="lwr-adaptive"):
     drift_rate: float = setting(
         0.12, "part of a shift that is followed per sample, just after a change", low=0, high=1
     )
+    sharpening: float = setting(0.02, "how fast fields narrow along an input with fine detail", low=0, high=1)
     fields: own_error.Rule = setting(own_error.Rule(), "how fields follow the errors")
     growing: growth.Rule = setting(growth.Rule(), "when units come and go")
 
@@ -231,7 +232,7 @@ def _learn_new(
         config, state._replace(learner=state.learner._replace(change=changed)), at, error, weight
     )
     state = state._replace(centers=state.centers + drift_rate * shift)
-    return detail.follow(state, row[:inputs], error, at.share, presence)
+    return detail.follow(state, row[:inputs], error, at.share, presence, config.sharpening)
 
 
 def _learn_again(

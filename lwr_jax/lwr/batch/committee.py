@@ -102,6 +102,7 @@ def _starting(config: Adaptive, count: int, inputs: int) -> Adaptive:
         rehearsals=0,
         resolution=0.0,
         drift_rate=0.0,
+        sharpening=0.0,
         growing=rule.replace(
             split_after=SOONER * rule.split_after,
             narrowing=rule.narrowing * (NARROWER if inputs <= FEW_INPUTS else 1),
