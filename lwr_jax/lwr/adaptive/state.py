@@ -22,7 +22,7 @@ NOISE_FACTOR, LEVERAGE_FACTOR = 0.93, 2.2
 NEW_SHARE = 0.125
 # Noise can vary within a field, so the errors of the stored rows nearby count too, by the first figure. The
 # units' noise weighs as much as so many rows, and no row's squared error is more than so many times it.
-ROW_FACTOR, UNIT_ROWS, LARGEST_SQUARE = 0.95, 4.0, 6.0
+ROW_FACTOR, UNIT_ROWS, LARGEST_SQUARE = 0.9, 4.0, 6.0
 # Distances beyond the usual spacing of the stored rows are in units of this many spreads plus that spacing.
 # The leverage grows with their square, by the second figure.
 MARGIN, EXTRAPOLATION = 0.38, 87.0
