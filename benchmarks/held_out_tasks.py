@@ -221,3 +221,58 @@ class Docking(Environment):
         distance = jnp.linalg.norm(state[:3])
         docked, lost = distance < 3, distance > 150
         return state, Outcome(state, -1 - distance / 50 - 500 * lost, docked | lost, False, docked)
+
+
+class Ferry(Environment):
+    """Row across a river 400 m wide to a jetty 30 m long, on one of five headings. The current is fastest
+    in midstream.
+
+    A step of 10 s costs 1. Meeting the far bank anywhere else ends the episode, and costs 100.
+    Observation: metres across, and metres downstream of the jetty.
+    """
+
+    max_steps: int = 150
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(Box((0.0, -500.0), (400.0, 500.0)), 5)
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        state = jnp.stack([0.0, jax.random.uniform(key, minval=-100, maxval=100)])
+        return state, state
+
+    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Outcome]:
+        heading, current = (action - 2) * jnp.pi / 4, 12 * jnp.sin(jnp.pi * state[0] / 400)
+        state += jnp.stack([15 * jnp.cos(heading), 15 * jnp.sin(heading) + current]) + jax.random.normal(
+            key, (2,)
+        )
+        state = jnp.clip(state, jnp.array([0, -500]), jnp.array([400, 500]))
+        across = state[0] >= 400
+        missed = across & (jnp.abs(state[1]) > 15)
+        return state, Outcome(state, -1.0 - 99 * missed, across, False, across & ~missed)
+
+
+class BallAndBeam(Environment):
+    """Bring a ball to the middle of a beam, in millimetres and milliradians, by the beam's torque.
+
+    A step of 0.05 s pays up to 1, and the ball's rolling off ends the episode. Observation: the ball's
+    place, the tilt, then their rates.
+    """
+
+    max_steps: int = 100
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(unbounded(4), Box((-4.0,), (4.0,)))
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        state = jnp.array([300.0, 50, 0, 0]) * jax.random.uniform(key, (4,), minval=-1)
+        return state, state
+
+    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Outcome]:
+        place, tilt, _, turning = state / 1000
+        rolling = (place * turning**2 - 9.81 * jnp.sin(tilt)) / 1.4
+        rates = state[2:] + 50 * jnp.stack([rolling, jnp.clip(action[0], -4, 4) - 2 * place - turning])
+        state = jnp.concatenate([state[:2] + 0.05 * rates, rates])
+        off = jnp.abs(state[0]) > 500
+        return state, Outcome(state, ~off * (1 - jnp.abs(state[0]) / 500), off, False, False)

@@ -11,7 +11,18 @@ from jax import Array
 
 import lwr_jax
 from benchmarks import harness
-from benchmarks.held_out_tasks import Crane, Docking, Kiln, Lander, Quadrotor, Rover, SpringChain, Warehouse
+from benchmarks.held_out_tasks import (
+    BallAndBeam,
+    Crane,
+    Docking,
+    Ferry,
+    Kiln,
+    Lander,
+    Quadrotor,
+    Rover,
+    SpringChain,
+    Warehouse,
+)
 from benchmarks.references import Policy, dynamic_programming, mean_return, regulator
 from benchmarks.user_tasks import Cliff, Maze, NoisyCar, PointMass
 from lwr_jax import envs
@@ -87,6 +98,8 @@ CASES = {
         SpringChain(), 50, lambda task: regulator(task, 1, 4e-5, scale=np.repeat([1e4, 1e-2], 8))
     ),
     "rover": Case(Rover(), 50, _turn_and_drive),
+    "ferry": Case(Ferry(), 200, dynamic_programming),
+    "ball-and-beam": Case(BallAndBeam(), 50, lambda task: regulator(task, [1e-4, 1e-6, 1e-6, 0], 0.05)),
     "crane": Case(Crane(), 50, _damp_the_swing),
     "docking": Case(Docking(), 50, _close_in),
 }

@@ -230,7 +230,7 @@ def test_a_chart_finds_a_pair_in_any_place_and_units(on_a_circle):
     chart, found = first_chart(Box((3, -math.inf, -30), (7, math.inf, 30)), 1, declared=False).paired(seen)
     assert found == on_a_circle
     if on_a_circle:
-        chart = chart.around(seen, trimmed=False)
+        chart = chart.around(seen, Lattice(9, 2, 1))
         points = chart.locate(seen.raw.observation)
         assert ((points >= 0) & (points <= 1)).all()
         np.testing.assert_allclose(chart.coordinates(seen.raw.observation)[0], angle[:-1], atol=1e-5)
@@ -241,11 +241,30 @@ def test_a_chart_finds_a_pair_in_any_place_and_units(on_a_circle):
 def test_value_iteration_solves_a_corridor(stride):
     lattice, ones, calm = Lattice(9, 1, 0), jnp.ones(9), jnp.zeros(1)
     moves = jnp.array([[[-stride], [stride]]]) * ones[None, None]
-    arrivals = Arrivals(ones, 0 * ones, jnp.zeros(9).at[8].set(1), 0 * ones)
+    arrivals = Arrivals(ones, ones, 0 * ones, jnp.zeros(9).at[8].set(1), 0 * ones)
     world = Forecast(moves, -jnp.ones((2, 9)), -jnp.ones(2), calm, calm, None, arrivals)
     tables = jax.jit(lambda: ValueIteration(gamma=1.0).improve(0 * ones, lattice, world, jnp.zeros(())))()
     np.testing.assert_allclose(tables.values[::2], (np.linspace(0, 1, 5) - 1) / stride, atol=1e-4)
     assert (tables.action_values[1, 1:-1] > tables.action_values[0, 1:-1]).all()
+
+
+@pytest.mark.parametrize(("tried", "bonus", "goes"), [(0.0, 0.1, True), (5.0, 0.1, False), (0.0, 0.0, False)])
+def test_only_an_explorer_tries_a_costly_ending_and_only_where_it_is_untried(tried, bonus, goes):
+    lattice, ones, calm = Lattice(9, 1, 0), jnp.ones(9), jnp.zeros(1)
+    moves = jnp.array([[[-1 / 8], [1 / 8]]]) * ones[None, None]
+    arrivals = Arrivals(99 * ones, tried * ones, 0 * ones, jnp.zeros(9).at[6:].set(1), -100 * ones)
+    world = Forecast(moves, -jnp.ones((2, 9)), -jnp.ones(2), calm, calm, None, arrivals)
+    tables = jax.jit(ValueIteration(gamma=0.9).improve, static_argnums=1)(
+        0 * ones, lattice, world, jnp.array(bonus)
+    )
+    assert (tables.action_values[1, 5] > tables.action_values[0, 5]) == goes
+
+
+def test_a_coarse_lattice_has_a_node_where_episodes_start():
+    seen = remembered(np.random.default_rng(0).normal(size=(101, 4)), np.zeros((100, 1)))
+    chart = first_chart(Box((-9,) * 4, (9,) * 4), 0, declared=False).around(seen, Lattice(15, 4, 0))
+    start = 14 * chart.locate(seen.raw.observation[:, :1])
+    np.testing.assert_allclose(start, np.round(start), atol=1e-3)
 
 
 def test_coordinates_turn_pairs_into_angles_and_back():

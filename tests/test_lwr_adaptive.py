@@ -75,6 +75,7 @@ def path(seed, rows, step):
     return 0.5 * np.sin(rate * step * np.arange(rows)[:, None, None] + phase).sum(-1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changed", [False, True])
 @pytest.mark.parametrize("rate", [1, 10])
 def test_stored_rows_are_outdated_only_by_a_change_along_a_path(changed, rate):
@@ -138,6 +139,7 @@ def test_every_sorted_stream_is_fitted_on_all_its_rows():
         assert np.square(lwr.predict(state, xs) - ys).mean() / ys.var() < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 0.1])
 def test_a_sweep_far_longer_than_the_store_is_fitted_on_all_its_rows(noise):
     rng = np.random.default_rng(0)

@@ -54,7 +54,7 @@ ACROBOT_TILES = Sarsa(
 THROTTLE_AGENT = PlanningActorCritic(critic=ValueIteration(gamma=0.999))
 POLE_METHODS = {"planning": Planner(), "sarsa": POLE_SARSA, "adaptive": POLE_ADAPTIVE}
 ACROBOT_METHODS = {
-    "planning": Planner(solver="lattice", angles=2, slowing=0.7),
+    "planning": Planner(solver="lattice", angles=2, slowing=0.7, units=384, epsilon=0.15),
     "sarsa": ACROBOT_SARSA,
     "adaptive": ACROBOT_ADAPTIVE,
 }

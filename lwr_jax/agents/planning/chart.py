@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from lwr_jax.agents.numerics import extent, mean, moments
+from lwr_jax.agents.planning.lattice import Lattice
 from lwr_jax.agents.planning.replay import Transitions
 from lwr_jax.envs.base import Box
 
@@ -69,10 +70,11 @@ class Chart(NamedTuple):
             stray = jnp.where(taken[:, None] | taken[None], jnp.inf, stray)
         return self._replace(order=jnp.argsort(rank).astype(jnp.int32)), found
 
-    def around(self, seen: Transitions, trimmed: bool) -> "Chart":
+    def around(self, seen: Transitions, lattice: Lattice) -> "Chart":
         """The chart whose cube holds all that was `seen`, and a margin where the task's box has room.
 
-        If `trimmed`, it leaves out the tails, so that a coarse lattice is finer where most steps are.
+        For a coarse `lattice` it leaves out the tails, to be finer where most steps are. It also puts a node
+        where episodes start, since they all start within one cell, and would else all set off one way.
         """
         both = self.coordinates(jnp.hstack([seen.raw.observation, seen.raw.following]))
         least, most = extent(both, jnp.tile(seen.weight, 2))
@@ -82,9 +84,12 @@ class Chart(NamedTuple):
         most = jnp.where(top < UNBOUNDED, most, jnp.minimum(most, highest))
         low = jnp.maximum(least - MARGIN * (most - least), jnp.minimum(bottom, least))
         high = jnp.minimum(most + MARGIN * (most - least), jnp.maximum(top, most))
-        if trimmed:
+        if not lattice.fine:
             middle, deviation = moments(both, jnp.tile(seen.coverage, 2))
             low, high = (jnp.clip(middle + side * DEVIATIONS * deviation, low, high) for side in (-1, 1))
+            cell = (high - low) / (lattice.side - 1) + 1e-30
+            start = (mean(self.coordinates(seen.raw.observation), seen.first) - low) / cell
+            low, high = (end + cell * (start - jnp.round(start)) for end in (low, high))
         high = jnp.where(high > low, high, low + jnp.abs(low) + 1)
         is_angle = jnp.arange(len(low)) < self.angles
         return self._replace(low=jnp.where(is_angle, -jnp.pi, low), high=jnp.where(is_angle, jnp.pi, high))

@@ -108,7 +108,7 @@ def improve(
         The new plan, and the model's `error` [2].
     """
     lattice = plan.lattice
-    chart = chart.around(seen, trimmed=not lattice.fine)
+    chart = chart.around(seen, lattice)
     units = plan.fields.centers.shape[1]
     most = min(LIMIT_OF_SIDE**lattice.dimensions, LIMIT_OF_WORK // (units + 32 * plan.choices.shape[1]))
     if lattice.size > most:

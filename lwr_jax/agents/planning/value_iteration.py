@@ -18,6 +18,7 @@ MOST_REPEATS, CELLS_A_BACKUP = 3, 1.5
 # A policy that is blocked sees the same state, and is blocked again. It is charged so many lost steps for it.
 BLOCKED_STEPS = 20
 HALF_KNOWN = 0.1  # visited nodes nearby at which a place is half as novel
+HALF_TRIED = 0.1  # the same for the endings nearby, and the cost of one
 
 
 class Tables(NamedTuple):
@@ -42,6 +43,9 @@ class ValueIteration(Config, tag="value-iteration"):
         following = simplex.around(lattice, points + world.moves)
         novelty = exploring * HALF_KNOWN / (HALF_KNOWN + arrivals.visits)
         ending = (1 - novelty) * arrivals.ending
+        # A goal can lie right beside a costly ending, so an explorer discounts the cost where it is untried.
+        untried = exploring * HALF_TRIED / (HALF_TRIED + arrivals.endings)
+        final_reward = arrivals.final_reward - untried * jnp.minimum(arrivals.final_reward, 0)
         rewards = world.rewards + following.read(spread(arrivals.reward[None], blur)[0])
         rewards = _bounded_rewards(world, rewards, (1 - self.gamma) * values.max()) + (bonus * novelty)[None]
         moves, repeated_rewards, discount = _repeated(lattice, world, rewards, self.gamma)
@@ -52,7 +56,7 @@ class ValueIteration(Config, tag="value-iteration"):
         # The options are carried to the next pass because the reads vectorise only apart from their maximum.
         def backup(i: Array, tables: Tables) -> Tables:
             best = functools.reduce(jnp.maximum, tables.action_values)
-            target = ending * arrivals.final_reward + (1 - ending) * best
+            target = ending * final_reward + (1 - ending) * best
             values = tables.values + jnp.where(i > 0, self.alpha * (target - tables.values), 0)
             return Tables(values, repeated_rewards + discount * expected(not_hoisted(moves, i), values, i))
 
@@ -93,7 +97,7 @@ def _repeated(lattice: Lattice, world: Forecast, rewards: Array, gamma: float) -
     """The move, reward and discount of repeating each action until it has left its cell.
 
     With short moves the errors of interpolation add up, and values spread slowly. An action whose result is
-    uncertain is not repeated, nor is any on a coarse lattice, whose cells take too long to cross.
+    uncertain is not repeated.
     """
     table_start = jnp.arange(len(rewards), dtype=jnp.uint32)[:, None] * lattice.size
     cells, effects = lattice.side - 1, jnp.concatenate([world.moves, rewards[None]])
@@ -109,6 +113,4 @@ def _repeated(lattice: Lattice, world: Forecast, rewards: Array, gamma: float) -
         more = again[None] * jax.vmap(corners.read)(effects.reshape(len(effects), -1))
         return moves + more[:-1], total + discount * more[-1], jnp.where(again, gamma * discount, discount)
 
-    return lax.fori_loop(
-        1, MOST_REPEATS if lattice.fine else 1, extend, (world.moves, rewards, jnp.full_like(rewards, gamma))
-    )
+    return lax.fori_loop(1, MOST_REPEATS, extend, (world.moves, rewards, jnp.full_like(rewards, gamma)))

@@ -27,6 +27,8 @@ SUSPECT, SUSPICION = 0.003, 0.5
 FAINTEST = 60.0
 # A coarse lattice's nodes are far apart, so its tallies fade this many times faster from one to the next.
 COARSE_DECAY = 2
+# So many endings at one node count toward the last reward, so a sure goal outweighs a few crashes beside it.
+FINAL_VOTES = 50
 
 
 class Exceptions(NamedTuple):
@@ -43,6 +45,7 @@ class Arrivals(NamedTuple):
     """What happens on arriving at each node."""
 
     visits: Array  # [node] visited nodes nearby
+    endings: Array  # [node] those at which an episode ended
     reward: Array  # [node] added to the smooth reward, if the episode goes on
     ending: Array  # [node] chance that it ends
     final_reward: Array  # [node] added to the smooth reward, if it ends
@@ -122,14 +125,17 @@ def _arrivals(
         model.residuals[-1],
         seen.terminated,
     )
-    channels = jnp.stack([1 - ended, ended, (1 - ended) * ~exceptional * surplus, ended * surplus])
-    passes, endings, surplus, final_surplus = _nearby(lattice, cell, 1, seen.weight, channels, 1)[:, 0]
+    channels = jnp.stack([1 - ended, ended, (1 - ended) * ~exceptional * surplus])
+    passes, endings, going_on = _nearby(lattice, cell, 1, seen.weight, channels, 1)[:, 0]
+    channels = jnp.stack([0 * ended, ended, ended * surplus])
+    _, finals, final = _nearby(lattice, cell, 1, seen.weight, channels, FINAL_VOTES)[:, 0]
     visits = passes + endings
     return Arrivals(
         visits,
-        surplus / (passes + REWARD_PRIOR),
+        endings,
+        going_on / (passes + REWARD_PRIOR),
         endings / (visits + 1e-30),
-        final_surplus / (endings + 1e-30),
+        final / (finals + 1e-30),
     )
 
 
@@ -138,8 +144,8 @@ def _nearby(
 ) -> Array:
     """Sums [channel, table, node] of `channels` [channel, sample], by exp(−distance in nodes) from `cell`.
 
-    The first two channels must add up to 1. The samples of one node count for at most `votes`, or else a busy
-    path would outvote the few samples beside it. Far from all samples, the nearest ones decide a ratio.
+    The first two channels count the samples. Those of one node count for at most `votes`, or else a busy path
+    would outvote the few samples beside it. Far from all samples, the nearest ones decide a ratio.
     """
     sums = (
         jnp.zeros((tables * lattice.size, len(channels)), weight.dtype)
