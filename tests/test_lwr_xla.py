@@ -1,8 +1,11 @@
 """The compiler workarounds that the regression kernels use, each against its plain equivalent."""
 
+import mmap
 import os
+import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,7 @@ import pytest
 
 from lwr_jax._xla.branches import skip_unless
 from lwr_jax._xla.dispatch import jit_for_latency
+from lwr_jax._xla.memory import release_freed_memory
 from lwr_jax._xla.packing import Layout
 from lwr_jax._xla.sums import add_outer, contract, contract_transposed
 from lwr_jax._xla.support import FUSION_EMITTERS
@@ -81,3 +85,14 @@ jax.jit(lwr.fit).lower(config, lwr.empty(config, 4), xs[:, :4], xs[:, 0]).compil
         [sys.executable, "-c", program], env=environment, capture_output=True, check=True
     ).stderr
     assert b"thunk_emitter" in log and b"independent kernels concurrently" not in log
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators give memory back themselves")
+def test_freed_memory_goes_back_to_the_system():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    pieces = [b"x" * size for size in [50_000] * 4000]
+    pieces, before = pieces[::100], resident()
+    release_freed_memory()
+    assert resident() < before - 1e8

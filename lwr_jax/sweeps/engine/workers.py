@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from lwr_jax._xla.memory import release_freed_memory
 from lwr_jax.sweeps.engine.blocks import Block, Group
 from lwr_jax.sweeps.engine.devices import core_count
 from lwr_jax.sweeps.engine.programs import Program
@@ -21,6 +22,7 @@ def compile_all(programs: list[Program]) -> None:
     """Compile the `programs` side by side."""
     with ThreadPoolExecutor(core_count()) as pool:
         list(pool.map(lambda program: program.compiled, programs))
+    release_freed_memory()
 
 
 def run_blocks(
