@@ -381,6 +381,7 @@ def test_refinement_improves_the_model_and_updates_go_on(trained):
     refined = lwr.refine(lwr.Refinement(), trained, xs, ys)
     assert error(refined) < 0.004
     assert_sound(refined)
+    assert not refined.learner.store.error.any()  # They were those of another model.
     assert error(learn(refined, samples(2))) < 0.007
 
 

@@ -28,7 +28,7 @@ RECENT = 500.0
 # plus this fraction of the targets' squared spread.
 TOLERANCE, NEGLIGIBLE = 4.0, 1e-3
 # What each rehearsal takes off the sum of contradictions, and the sum at which the stored rows are outdated.
-# Targets that stay put seldom reach half of it.
+# Less notices a change sooner, and mistakes more disturbances for one.
 SLACK, CONTRADICTED = 0.03, 12.0
 # The weight of a sample in the trend, and the trend beyond which the stream is not returning.
 TREND_RATE, ONE_SIDED = 0.0005, 0.4

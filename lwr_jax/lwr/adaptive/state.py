@@ -148,9 +148,11 @@ def restandardized(state: State) -> State:
 
 
 def without_history(state: State) -> State:
-    """`state` with its units' record of errors begun again, as after their fields have been refitted."""
+    """`state` with its record of errors begun again, as after its fields have been refitted."""
     evidence = growth.no_evidence(len(state.centers), len(state.active), state.centers.dtype)
     evidence = evidence._replace(worth=state.learner.per_unit.evidence.worth)
+    store = state.learner.store._replace(error=jnp.zeros_like(state.learner.store.error))
+    state = state._replace(learner=state.learner._replace(store=store))
     return with_statistics(state, new_noise=state.noise, evidence=evidence)
 
 
