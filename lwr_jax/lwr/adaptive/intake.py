@@ -50,7 +50,7 @@ def remember(
         The new model.
     """
     inputs, learner, started = len(state.centers), state.learner, state.learner.store.size > 0
-    other = rehearsal.draw(learner.store, after(jnp.int32(draws), state.mass[0])).row
+    other = computed_once(rehearsal.draw(learner.store, after(jnp.int32(draws), state.mass[0])).row)
     followed = spread.observe(learner.spread, row, other, begins & started)
     changed = change.follow_trend(learner.change, (row - other)[:inputs], begins & started)
     previous = jnp.where(started, learner.anchor, row)
