@@ -49,9 +49,12 @@ def test_small_noisy_data_is_no_worse_than_the_linear_model():
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(2200, 3))
         y = x @ [1, -0.5, 0] + 2 * rng.normal(size=len(x))
-        models = fitted("fit", x[:200], y[:200]), LinearRegression().fit(x[:200], y[:200])
+        models = (
+            LWRRegressor(8, random_state=0).fit(x[:200], y[:200]),
+            LinearRegression().fit(x[:200], y[:200]),
+        )
         ours, linear = (1 - model.score(x[200:], y[200:]) for model in models)
-        assert ours < 1.03 * linear
+        assert ours < 1.01 * linear
 
 
 def test_batch_lengths_change_nothing_and_compile_nothing(caplog):
