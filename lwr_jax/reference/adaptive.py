@@ -22,7 +22,7 @@ TREND_RATE, ONE_SIDED, SMALLEST = 0.0005, 0.4, 0.03
 TOLERANCE, NEGLIGIBLE, CONTRADICTION_SLACK, CONTRADICTED = 4.0, 1e-3, 0.03, 12.0
 CLOSE, APART, DETAIL_SLACK, CONVINCING, NARROWING, DETAIL_STRIDE = 0.06, 0.4, 0.04, 16.0, 16.0, 8
 EARNED, MOST_SAVED, MOST_SAVED_MIXED, AT_REST, FORGOTTEN = 48.0, 12.0, 4.3, 0.1, 5.3
-SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT = 0.067, 8.1, 1e-4, 0.47
+SPLIT_MASS, SPLIT_INFLATION, WIDEST, COMPACT, MOST_ZOOM = 0.067, 8.1, 1e-4, 0.47, 3.7
 SOLE_SHARE, NARROWEST, PLAIN_EVICTION = 0.99, 1e10, 4.0
 
 
@@ -41,7 +41,6 @@ class Settings:
     attraction: float
     drift_rate: float
     sharpening: float
-    zoom: float
     metric_rate: float
     center_rate: float
     max_step: float
@@ -392,9 +391,7 @@ class Adaptive:
             axis = unit.curvature @ unit.metric @ axis + 1e-6 * axis
             axis /= (axis @ unit.metric @ axis) ** 0.5
         step = self.settings.separation * axis
-        zoom = float(
-            np.clip(COMPACT * unit.mass * step @ unit.covariance[:-1, :-1] @ step, 1, self.settings.zoom)
-        )
+        zoom = float(np.clip(COMPACT * unit.mass * step @ unit.covariance[:-1, :-1] @ step, 1, MOST_ZOOM))
         unit.stretch(axis, self.settings.narrowing * zoom)
         unit.mass *= SPLIT_MASS
         unit.clear_evidence()

@@ -61,7 +61,6 @@ class Adaptive(Config, tag="lwr-adaptive"):
         0.12, "part of a shift that is followed per sample, just after a change", low=0, high=1
     )
     sharpening: float = setting(0.02, "how fast fields narrow along an input with fine detail", low=0, high=1)
-    zoom: float = setting(3.7, "most that a split narrows further where samples are compact", low=1)
     fields: own_error.Rule = setting(own_error.Rule(), "how fields follow the errors")
     growing: growth.Rule = setting(growth.Rule(), "when units come and go")
 

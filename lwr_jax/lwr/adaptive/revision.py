@@ -20,8 +20,8 @@ SPLIT_MASS, SPLIT_INFLATION = 0.067, 8.1
 # A new unit is at most this much wider than the spread suggests, in dᵀDd.
 WIDEST = 1e-4
 # Halves narrow further if their samples' variance along the split is below this, in squared field widths,
-# but by at most `zoom`. That resolves inputs that crowd into a small part of their range.
-COMPACT = 0.47
+# but by at most this factor. That resolves inputs that crowd into a small part of their range.
+COMPACT, MOST_ZOOM = 0.47, 3.7
 
 
 def revise(
@@ -56,7 +56,7 @@ def revise(
         widening = jnp.where(first, 1, jnp.clip(widening, WIDEST, 1))
         # The variance of a slope is about 1 / (mass × the variance of the samples along it).
         along = contract(root[:-1].swapaxes(0, 1), move)
-        zoom = jnp.clip(COMPACT * mass * contract(along, along), 1, config.zoom)
+        zoom = jnp.clip(COMPACT * mass * contract(along, along), 1, MOST_ZOOM)
         narrowed = rules.stretch(unit.metric, move, zoom - 1)
         back = jnp.where(novel, 0, move * (lax.rsqrt(zoom) - 1)[None])
         move, unit = move + back, unit._replace(centers=unit.centers + back)

@@ -35,8 +35,6 @@ LEAST_WILD_ROWS, WILD_UNITS = 10, 16
 # Refinement wants its units early and distinct: factors on the online learner's waits, and on its narrowing.
 # With many inputs the first splits are mostly along noise, so fields then stay wide.
 SOONER, NARROWER = 0.33, 1.35
-# Shuffled rows are compact only where the data are, so splits may narrow more than in a stream.
-ZOOM = 5.2
 
 
 def fit(
@@ -105,7 +103,6 @@ def _starting(config: Adaptive, count: int, inputs: int) -> Adaptive:
         resolution=0.0,
         drift_rate=0.0,
         sharpening=0.0,
-        zoom=ZOOM,
         growing=rule.replace(
             split_after=SOONER * rule.split_after,
             narrowing=rule.narrowing * (NARROWER if inputs <= FEW_INPUTS else 1),
